@@ -1,0 +1,1 @@
+"""Label street images and their laser scans by reasoning over both."""

@@ -1,0 +1,1 @@
+"""Cross-validation of the variants, and the report."""

@@ -1,0 +1,1 @@
+"""What describes a region, a voxel or an edge: one file per family."""

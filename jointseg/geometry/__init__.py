@@ -1,0 +1,1 @@
+"""Cameras, projection, occlusion, neighbours and the ground."""
