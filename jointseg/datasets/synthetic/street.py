@@ -44,12 +44,14 @@ def _markings(rng: Random, asphalt: Look) -> list[Solid]:
 def _side(rng: Random, side: int, asphalt: Look) -> Iterator[Solid]:
     """Everything to the left of the lanes where `side` is 1, or to the right where it is -1."""
     kerb = LANE + PARKING
-    width = rng.uniform(2.2, 3.6)
+    width = rng.uniform(2.2, 4)
     stone = props.vary(rng, (0.62, 0.6, 0.56), 0.15)
     slabs = Look((0.36, 0.35, 0.33), inset_colour=stone, inset_period=(0.8, 0.4), inset_share=(0.95, 0.92))
     # Some sidewalks are made of the road's asphalt, and every wall of the sidewalks' slabs.
     yield _strip("sidewalk", side * (kerb + width / 2), width, KERB, asphalt if rng.random() < 0.35 else slabs)
     yield _strip("sidewalk", side * (kerb + 0.07), 0.16, KERB + 0.005, Look(stone))
+    if width > 3.2:
+        yield _strip("terrain", side * (kerb + 0.9), 1.5, KERB + 0.02, props.greenery(rng))
 
     for x in _places(rng, 5.5, 28):
         yield from props.car(rng, x, side * (LANE + PARKING / 2))
