@@ -1,0 +1,5 @@
+"""Superpixels, and which of them touch."""
+
+from jointseg.superpixels.segment import quickshift
+
+__all__ = ["quickshift"]
