@@ -1,6 +1,8 @@
 """The one place where text that people type, and YAML, are read."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +16,23 @@ def read_text(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
-        raise unreadable(path, error) from None
+        raise _unreadable(path, error) from None
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: it is not UTF-8 text (see byte {error.start}); save it as UTF-8") from None
 
 
-def unreadable(path: Path, error: OSError) -> InputError:
-    """The message for a file that the system will not open."""
+@contextmanager
+def reading(path: Path | str) -> Iterator[None]:
+    """Put the file's name before any InputError from the block, so that parsers need only give cause and fix."""
+    try:
+        yield
+    except OSError as error:
+        raise _unreadable(path, error) from None
+    except InputError as error:
+        raise error if str(error).startswith(str(path)) else InputError(f"{path}: {error}") from None
+
+
+def _unreadable(path: Path | str, error: OSError) -> InputError:
     return InputError(f"{path}: cannot read it ({error.strerror or error}); check the path and its permissions")
 
 
