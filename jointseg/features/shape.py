@@ -6,7 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from jointseg.features.shape_kernel import principal_axes
 from jointseg.geometry.neighbours import nearest
+from jointseg.kernels import spread
 
 
 class Shape(NamedTuple):
@@ -22,6 +24,17 @@ def neighbourhood_shape(points: Tensor, k: int) -> Shape:
 
 def local_shape(points: Tensor, neighbours: Tensor) -> Shape:
     """The shape of each set of (N, 3) float32 points that a row of (Q, k) `neighbours` lists."""
+    if not points.is_cpu:
+        return local_shape_in_torch(points, neighbours)
+    results = torch.empty(3, len(neighbours), 3, dtype=torch.float32)
+    spread(
+        principal_axes, len(neighbours), points.contiguous().numpy(), neighbours.contiguous().numpy(), results.numpy()
+    )
+    return Shape(*results)
+
+
+def local_shape_in_torch(points: Tensor, neighbours: Tensor) -> Shape:
+    """The definition of `local_shape`, for any device."""
     offsets = points[neighbours].double()
     offsets = offsets - offsets.mean(1, keepdim=True)
     covariance = offsets.mT @ offsets / neighbours.shape[1]
