@@ -7,6 +7,7 @@ from typing import overload
 
 from jointseg.classes import Classes
 from jointseg.frame import Frame
+from jointseg.geometry.cloud import PointCloud
 
 
 class Dataset(Sequence[Frame], ABC):
@@ -20,6 +21,15 @@ class Dataset(Sequence[Frame], ABC):
     @abstractmethod
     def read(self, index: int, labels: bool = True) -> Frame:
         """Read one frame. With `labels` false, label files are not opened. Safe to call from several threads."""
+
+    @property
+    def labelled(self) -> list[int]:
+        """The indices of the frames that have labels, known without reading them."""
+        return list(range(len(self)))
+
+    def source_cloud(self, frame: Frame) -> PointCloud | None:
+        """The frame's points in their file's own units, for writing them out. `frame.cloud` is in metres."""
+        return frame.cloud
 
     def __len__(self) -> int:
         return len(self.names)
