@@ -86,7 +86,7 @@ def stack(panels: Mapping[str, Tensor]) -> Tensor:
     return _from_pillow(sheet)
 
 
-def data_uri(image: Tensor, max_width: int = 1280) -> str:
+def data_uri(image: Tensor, max_width: int = 1000) -> str:
     """The image as a JPEG to embed in HTML, scaled down if it is wider than `max_width`."""
     picture, encoded = _to_pillow(image), io.BytesIO()
     picture.thumbnail((max_width, picture.height))
@@ -102,7 +102,7 @@ def _dots(image: Tensor, pixels: Tensor, colours: Tensor) -> Tensor:
     latest = torch.full((height * width,), -1).scatter_reduce(
         0, v[shown].long() * width + u[shown].long(), shown, "amax"
     )
-    size = max(2, round(width / 600))
+    size = max(2, round(width / 450))
     latest = max_pool2d(latest.view(1, height, width), size, stride=1, padding=size // 2)[0, :height, :width]
     painted = image.clone()
     painted[:, latest >= 0] = colours[latest[latest >= 0]].T
