@@ -5,6 +5,7 @@
 
 from jointseg.crf.meanfield import mean_field
 from jointseg.crf.propagation import belief_propagation
-from jointseg.crf.results import Marginals
+from jointseg.crf.results import Labelling, Marginals
+from jointseg.crf.reweighted import trws
 
-__all__ = ["Marginals", "belief_propagation", "mean_field"]
+__all__ = ["Labelling", "Marginals", "belief_propagation", "mean_field", "trws"]

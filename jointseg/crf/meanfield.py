@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
+from jointseg.crf.cpu.layout import suits_kernels
+from jointseg.crf.cpu.meanfield import fused_update
 from jointseg.crf.fixed_point import iterate
 from jointseg.crf.problem import Problem, check_schedule, make_problem
 from jointseg.crf.results import Marginals, marginals_from
@@ -40,10 +42,11 @@ def mean_field(
     check_schedule(iterations, tolerance, damping)
     problem = make_problem(unary, edges, weights, compatibility, offsets).with_finite_pairs(FORBIDDEN_PAIR_COST)
     with torch.autocast(unary.device.type, enabled=False):
+        update, start = fused_update(problem) if suits_kernels(problem) else (_update(problem), problem.unary)
         beliefs, residual, counts = iterate(
-            _update(problem), problem.unary, problem.graph_of_node, problem.graph_count, iterations, damping, tolerance
+            update, start, problem.graph_of_node, problem.graph_count, iterations, damping, tolerance
         )
-    return marginals_from(problem, beliefs, residual, counts)
+    return marginals_from(problem, beliefs[:, : unary.shape[1]], residual, counts)
 
 
 def _update(problem: Problem) -> Callable[[Tensor], Tensor]:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -40,6 +41,13 @@ class Problem:
     def per_graph(self, values: Tensor) -> Tensor:
         """(B,) figures as the caller expects them: a scalar unless there were offsets."""
         return values if self.batched else values[0]
+
+    def to(self, device: str, dtype: torch.dtype) -> "Problem":
+        tensors = {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
+        moved: dict[str, Any] = {
+            name: tensor.to(device, dtype if tensor.is_floating_point() else None) for name, tensor in tensors.items()
+        }
+        return replace(self, **moved)
 
     def with_finite_pairs(self, penalty: float) -> "Problem":
         """Move infinite compatibility entries to terms of their own, which cost `penalty` or more."""

@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
+from jointseg.crf.cpu.layout import suits_kernels
+from jointseg.crf.cpu.propagation import fused_propagate
 from jointseg.crf.fixed_point import iterate
 from jointseg.crf.problem import FORBIDDEN, INFINITE, Problem, check_schedule, make_problem, no_labelling_error
 from jointseg.crf.results import Marginals, marginals_from
@@ -49,8 +51,9 @@ def belief_propagation(
     damping = (1 - temperature) / 2 if damping is None else damping
     check_schedule(iterations, tolerance, damping)
     problem = make_problem(unary, edges, weights, compatibility, offsets).with_finite_pairs(INFINITE)
+    propagate = fused_propagate if suits_kernels(problem) and not problem.needs_gradient else _propagate
     with torch.autocast(unary.device.type, enabled=False):
-        beliefs, residual, counts = _propagate(problem, iterations, temperature, damping, tolerance)
+        beliefs, residual, counts = propagate(problem, iterations, temperature, damping, tolerance)
     if problem.has_forbidden_pairs and (beliefs >= FORBIDDEN).all(dim=1).any():
         raise no_labelling_error()
     return marginals_from(problem, beliefs, residual, counts)

@@ -1,0 +1,74 @@
+"""Sequential tree-reweighted message passing (TRW-S): a labelling, and a bound on how much better any can be."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from jointseg.crf.cpu.layout import incidence_of, padded_tables, padded_unary
+from jointseg.crf.cpu.rows import shape_of
+from jointseg.crf.cpu.trws import Chains, minimise
+from jointseg.crf.problem import FORBIDDEN, INFINITE, Problem, check_schedule, make_problem, no_labelling_error
+from jointseg.crf.results import Labelling
+from jointseg.errors import InputError
+from jointseg.kernels import spread
+
+# Default tolerances. Convergence is worth waiting for where it is cheap, or with two labels, where it can be exact.
+CONVERGED, CLOSE = 1e-13, 1e-3
+SMALL_GRAPH = 500  # nodes
+
+
+@torch.no_grad()
+def trws(
+    unary: Tensor,
+    edges: Tensor,
+    weights: Tensor,
+    iterations: int = 1000,
+    *,
+    compatibility: Tensor | None = None,
+    offsets: Tensor | None = None,
+    tolerance: float | None = None,
+) -> Labelling:
+    """Minimise the energy. The work is sequential, so it is done on the CPU; results are on the device of `unary`.
+
+    Args:
+        unary: (N, K) energies; +inf forbids a label.
+        edges: (2, E) node indices, each edge once.
+        weights: (E,), or (E, M) for a sum of M terms.
+        iterations: the most that run, each a forward and a backward pass.
+        compatibility: (K, K) or (M, K, K) costs, indexed by the labels of edges[0] and edges[1]. Potts by default.
+        offsets: (B + 1,) first node of each graph of a batch, then N.
+        tolerance: a graph stops once its energy is within this share of the bound, both counted from the sum of the
+            lowest unaries, or once the bound stalls. By default 0.001, but two-label problems and graphs of up to
+            500 nodes run to convergence.
+    """
+    if iterations < 1:
+        raise InputError(f"iterations: must be 1 or more, not {iterations}")
+    check_schedule(iterations, tolerance)
+    problem = make_problem(unary, edges, weights, compatibility, offsets).to("cpu", torch.float64)
+    chains = _chains(problem.with_finite_pairs(INFINITE))
+    bounds = problem.offsets.numpy()
+    if tolerance is None:
+        tolerances = np.where((np.diff(bounds) <= SMALL_GRAPH) | (unary.shape[1] == 2), CONVERGED, CLOSE)
+    else:
+        tolerances = np.full(problem.graph_count, float(tolerance))
+
+    labels, trial = np.zeros((2, len(unary)), np.int64)
+    figures = np.empty((3, problem.graph_count))
+    settings = (compatibility is None, bounds, tolerances, iterations, shape_of(chains.unary))
+    spread(minimise, problem.graph_count, chains, *settings, labels, trial, figures)
+    if (figures[1] >= FORBIDDEN).any():
+        raise no_labelling_error()
+    figures[0, figures[0] >= FORBIDDEN] = math.inf
+    figures[1] = figures[:2].min(axis=0)  # At the optimum, rounding can lift the bound above the energy.
+    energy, bound, counts = map(problem.per_graph, torch.from_numpy(figures).to(unary.device))
+    return Labelling(torch.from_numpy(labels).to(unary.device), energy, bound, counts.long())
+
+
+def _chains(problem: Problem) -> Chains:
+    unary, (first, second) = padded_unary(problem).numpy(), problem.edges.numpy()
+    incidence = incidence_of(np.stack([np.minimum(first, second), np.maximum(first, second)]), len(unary))
+    flipped = (first > second).astype(np.int64)
+    messages = np.zeros((len(first), unary.shape[1]))
+    return Chains(unary, problem.weights.detach().numpy(), padded_tables(problem).numpy(), flipped, *incidence, messages)
