@@ -3,8 +3,10 @@
 from pathlib import Path
 
 from jointseg.datasets.base import Dataset
+from jointseg.datasets.described import DescribedDataset
 from jointseg.datasets.files import FileDataset
 from jointseg.datasets.kitti2015 import Kitti2015, find_split
+from jointseg.datasets.pairing import find_file
 from jointseg.datasets.semantickitti import SemanticKitti, find_sequences
 from jointseg.errors import InputError
 
@@ -34,8 +36,12 @@ def open_dataset(root: str | Path | None, labels: bool = True) -> Dataset:
 def open_layout(root: str | Path, labels: bool = True) -> FileDataset:
     """As `open_dataset`, but leave in `.problems` whatever does not stop every frame from being read."""
     root = Path(root).expanduser()
+    if root.is_file() and root.suffix.lower() in (".yaml", ".yml"):
+        return DescribedDataset(root, labels)
     if not root.is_dir():
         raise InputError(f"{root}: there is no such folder; give the folder that holds the dataset")
+    if description := find_file(root, "dataset.yaml", "dataset.yml"):
+        return DescribedDataset(description, labels)
     if split := find_split(root):
         return Kitti2015(root, split, labels)
     if find_sequences(root):

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,9 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from jointseg.errors import InputError
-from jointseg.io.text import read_yaml
+from jointseg.io.class_tables import entries_from_yaml, parse_colour, read_class_table
+from jointseg.io.legend import BACKGROUND_NAMES, Ignored, Legend, make_legend
+from jointseg.io.text import read_yaml, reading
 
-FOLDER_KEYS = ("images", "points", "depth", "disparity", "labels", "point_labels")
+SCAN_KEYS = ("points", "depth", "disparity")
+FOLDER_KEYS = ("images", *SCAN_KEYS, "labels", "point_labels")
 LABEL_KEYS = ("labels", "point_labels", "classes", "ignore", "background", "masks_hold", "partly_labelled")
 
 
@@ -21,7 +25,6 @@ class Description:
 
     path: Path
     problems: list[str]
-    given: frozenset[str]  # the keys that the file has, wrong ones too
 
     images: Path | None = None
     suffixes: dict[str, str] = field(default_factory=dict)
@@ -40,6 +43,7 @@ class Description:
     calibration: tuple[Path, ...] = ()
     camera: str | int | None = None
     rectified: bool | None = None
+    trust_extrinsic: bool = False
     image_fit: str | None = None
     crop_origin: tuple[int, int] | None = None  # top, left
 
@@ -74,12 +78,38 @@ def read_description(path: Path, labels: bool) -> Description:
             except InputError as error:
                 if labels or key not in LABEL_KEYS:
                     problems.append(f"{path}: `{key}` is {value!r}, but {error}")
-    return Description(
-        path, problems + [f"{path}: {text}" for text in _conflicts(given, values)], frozenset(given), **values
-    )
+    given -= set() if labels else set(LABEL_KEYS)
+    return Description(path, problems + [f"{path}: {text}" for text in _conflicts(given, values)], **values)
 
 
-def resolve(root: Path, value: Any) -> Path:
+def read_legend(about: Description) -> Legend:
+    """The meaning of what the label files hold."""
+    where = f"{about.path}, `classes`"
+    if about.classes is None:
+        raise InputError(f"{about.path}: labels need `classes`; add them as {{0: road, 1: car}}, or name a table")
+    ignore = [_ignored(item, f"{about.path}, `ignore`") for item in _as_list(about.ignore)]
+    if not isinstance(about.classes, str):
+        return make_legend(entries_from_yaml(about.classes, where), where, ignore, about.background, about.masks_hold)
+    with reading(where):
+        table = _resolve(about.path.parent, about.classes)
+    entries = read_class_table(table)
+    legend = make_legend(entries, str(table), ignore, about.background, about.masks_hold)
+    # Labelling tools add a background by themselves, so its being in their table is no choice of the user's.
+    if about.background is None and any(name.casefold() in BACKGROUND_NAMES for name in legend.classes.names):
+        raise InputError(
+            f"{table}: it lists a background, which could be a class or mean unlabelled; "
+            "set `background: ignore` or `background: class` in dataset.yaml"
+        )
+    return legend
+
+
+def _ignored(item: Any, where: str) -> Ignored:
+    if re.fullmatch(r"-?[0-9]{1,9}", str(item)):
+        return int(item)
+    return item if isinstance(item, str) and not re.match(r"#|\d+,", item) else parse_colour(item, where)
+
+
+def _resolve(root: Path, value: Any) -> Path:
     """An existing file or folder, named relative to the dataset or absolutely."""
     if not isinstance(value, str | int) or isinstance(value, bool):
         raise InputError("it must be one path; write it in quotes")
@@ -91,10 +121,11 @@ def resolve(root: Path, value: Any) -> Path:
 
 
 def _conflicts(given: set[str], values: dict[str, Any]) -> list[str]:
-    sources = [key for key in ("points", "depth", "disparity") if key in given]
+    sources = [key for key in SCAN_KEYS if key in given]
     rules = {
         "`images` is missing; add `images: FOLDER`": "images" not in given,
         f"it gives {' and '.join(sources)}; keep one source of points": len(sources) > 1,
+        "`point_labels` need `points`; add the folder of scans": "point_labels" in given and "points" not in given,
         "`disparity` needs `baseline`; add the distance between the two cameras in metres": (
             "disparity" in given and "baseline" not in given
         ),
@@ -109,9 +140,9 @@ def _parsers(root: Path) -> dict[str, Callable[[Any], Any]]:
     return {
         **dict.fromkeys(FOLDER_KEYS, partial(_folder, root)),
         **dict.fromkeys(("point_scale", "intensity_scale", "depth_scale", "disparity_scale", "baseline"), _positive),
-        **dict.fromkeys(("rectified", "partly_labelled"), _flag),
+        **dict.fromkeys(("rectified", "trust_extrinsic", "partly_labelled"), _flag),
         **dict.fromkeys(("classes", "ignore"), lambda value: value),  # these are read with the class table
-        "calibration": lambda value: tuple(resolve(root, item) for item in as_list(value)),
+        "calibration": lambda value: tuple(_resolve(root, item) for item in _as_list(value)),
         "camera": _camera,
         "points_frame": partial(_choice, ("lidar", "camera")),
         "image_fit": partial(_choice, ("resized", "cropped", "as_is")),
@@ -123,7 +154,7 @@ def _parsers(root: Path) -> dict[str, Callable[[Any], Any]]:
     }
 
 
-def as_list(value: Any) -> list:
+def _as_list(value: Any) -> list:
     return [] if value is None else value if isinstance(value, list) else [value]
 
 
@@ -132,7 +163,7 @@ def _plain(word: Any) -> str:
 
 
 def _folder(root: Path, value: Any) -> Path:
-    if not (path := resolve(root, value)).is_dir():
+    if not (path := _resolve(root, value)).is_dir():
         raise InputError("that is a file; name the folder that holds such files")
     return path
 

@@ -9,12 +9,10 @@ from jointseg.datasets.base import Dataset
 from jointseg.datasets.pairing import Files, in_order, without_partner
 from jointseg.errors import InputError
 from jointseg.frame import Frame
-from jointseg.geometry.camera import Camera
+from jointseg.geometry.camera import Camera, Size
 from jointseg.geometry.cloud import PointCloud
 from jointseg.io import read_point_labels
 from jointseg.io.images import read_image
-
-Size = tuple[int, int]  # height, width
 
 
 class FileDataset(Dataset):
@@ -44,7 +42,7 @@ class FileDataset(Dataset):
         cloud = camera = mask = point_labels = None
         if name in self.scans:
             cloud, camera = self.read_scan(name, size)
-            self.check_scan(name, cloud, camera, size)
+            self.check_scan(cloud, camera, size)
         if labels and name in self.masks:
             mask = self.read_mask(name, size)
         if labels and cloud is not None and name in self.point_labels:
@@ -55,8 +53,16 @@ class FileDataset(Dataset):
     def read_scan(self, name: str, size: Size) -> tuple[PointCloud, Camera]:
         """The points of a frame in `scans`, and the camera that puts them into an image of `size`."""
 
-    def check_scan(self, name: str, cloud: PointCloud, camera: Camera, size: Size) -> None:
-        """Refuse points and a camera that can be read, but make no sense. Published layouts need no such test."""
+    def read_point_file(self, name: str) -> PointCloud | None:
+        """The point file of a frame in `scans` as it is, which needs no calibration; None for a depth image."""
+        return None
+
+    def check_scan(self, cloud: PointCloud, camera: Camera, size: Size) -> bool:
+        """Refuse points and a camera that can be read but make no sense, which those of a published layout do not.
+
+        True if the direction of the extrinsic remains in doubt.
+        """
+        return False
 
     def read_mask(self, name: str, size: Size) -> Tensor:
         """(H, W) int32 ids of a frame in `masks`."""

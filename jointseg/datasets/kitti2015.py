@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 
 from jointseg.classes import Class, Classes
-from jointseg.datasets.files import FileDataset, Size
+from jointseg.datasets.files import FileDataset
 from jointseg.datasets.pairing import Files
 from jointseg.errors import InputError
-from jointseg.geometry.camera import Camera
+from jointseg.geometry.camera import Camera, Size
 from jointseg.geometry.cloud import PointCloud
 from jointseg.io.calibration.kitti import Entries
 from jointseg.io.depth import points_from_disparity, read_depth_values

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from jointseg.classes import Class, Classes
-from jointseg.datasets.files import FileDataset, Size
+from jointseg.datasets.files import FileDataset
 from jointseg.datasets.pairing import Files, list_files
 from jointseg.errors import InputError
-from jointseg.geometry.camera import Camera
+from jointseg.geometry.camera import Camera, Size
 from jointseg.geometry.cloud import PointCloud
 from jointseg.io import read_calibration, read_points
 
@@ -79,7 +79,10 @@ class SemanticKitti(FileDataset):
         sequence = _sequence(name)
         if sequence not in self._cameras:
             self._cameras[sequence] = _read_camera(self._folders[sequence] / "calib.txt")
-        return read_points(self.scans[name], columns=4), self._cameras[sequence]
+        return self.read_point_file(name), self._cameras[sequence]
+
+    def read_point_file(self, name: str) -> PointCloud:
+        return read_points(self.scans[name], columns=4)
 
 
 def _sequence(name: str) -> str:

@@ -40,7 +40,7 @@ def make_legend(
         masks_hold = masks_hold or "colours"  # the order of such a table need not be that of any mask's values
     ids, entries = _numbered(entries, where), list(entries)
     ignore = [item.casefold() if isinstance(item, str) else item for item in ignore]
-    if background and not any(is_background(entry) for entry in entries):
+    if background and not any(_is_background(entry) for entry in entries):
         black = None if any(entry.colour == BLACK for entry in entries) else BLACK
         if 0 not in ids or background == "class":
             entries.append(Entry("background", colour=black))
@@ -50,7 +50,7 @@ def make_legend(
     if background == "ignore":
         ignore += BACKGROUND_NAMES
     rows = {number: replace(entry, id=number) for number, entry in zip(ids, entries, strict=True)}
-    kept = {number: entry for number, entry in rows.items() if not is_ignored(entry, ignore)}
+    kept = {number: entry for number, entry in rows.items() if not _is_ignored(entry, ignore)}
     if not kept:
         raise InputError(f"{where}: it leaves no class to learn; list the classes, as in {{0: road, 1: car}}")
 
@@ -63,7 +63,7 @@ def make_legend(
     by_colour |= {entry.colour: number for number, entry in reversed(rows.items()) if entry.colour}
     meanings = {(entry.colour, number in kept and entry.name.casefold()) for number, entry in rows.items()}
     claims = Counter(colour for colour, _ in meanings)
-    unpainted = next((number for number, entry in rows.items() if is_background(entry)), void if background else None)
+    unpainted = next((number for number, entry in rows.items() if _is_background(entry)), void if background else None)
     return Legend(
         classes=Classes(_merge(kept), void),
         by_value={value: value if 0 <= value <= MAX_ID else void for value in [*ignored_values, *rows]},
@@ -75,11 +75,11 @@ def make_legend(
     )
 
 
-def is_background(entry: Entry) -> bool:
+def _is_background(entry: Entry) -> bool:
     return entry.name.casefold() in BACKGROUND_NAMES
 
 
-def is_ignored(entry: Entry, ignore: Sequence[Ignored]) -> bool:
+def _is_ignored(entry: Entry, ignore: Sequence[Ignored]) -> bool:
     return entry.id in ignore or entry.colour in ignore or entry.name.casefold() in ignore
 
 
