@@ -16,7 +16,7 @@ import gco
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import cKDTree
-from skimage.color import rgb2luv
+from skimage.color.colorconv import rgb2luv
 from skimage.feature import graycomatrix
 from skimage.segmentation import quickshift
 from sklearn.linear_model import LogisticRegression

@@ -24,6 +24,8 @@ def neighbourhood_shape(points: Tensor, k: int) -> Shape:
 
 def local_shape(points: Tensor, neighbours: Tensor) -> Shape:
     """The shape of each set of (N, 3) float32 points that a row of (Q, k) `neighbours` lists."""
+    if len(neighbours) and not neighbours.shape[1]:
+        raise ValueError("a shape needs at least one neighbour")
     if not points.is_cpu:
         return local_shape_in_torch(points, neighbours)
     results = torch.empty(3, len(neighbours), 3, dtype=torch.float32)

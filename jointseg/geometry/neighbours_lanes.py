@@ -9,10 +9,11 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba import extending, types
+from numba.extending import models, overload, register_model
 
 LANES = 8
+intrinsic: Any = extending.intrinsic  # its annotations count the typing context as the caller's argument
 
 
 class Lanes(types.Type):

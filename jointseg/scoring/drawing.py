@@ -25,7 +25,7 @@ def draw_points(image: Tensor, pixels: Tensor, depth: Tensor) -> Tensor:
     in_front = depth.cpu() > 0
     pixels, depth = pixels.cpu()[in_front], depth.cpu()[in_front]
     far_first = depth.argsort(descending=True, stable=True)
-    stops = np.linspace(*np.log(DEPTH_RANGE), len(DEPTH_COLOURS))
+    stops = np.log(np.geomspace(*DEPTH_RANGE, len(DEPTH_COLOURS)))
     channels = [np.interp(depth[far_first].log(), stops, channel) for channel in zip(*DEPTH_COLOURS, strict=True)]
     return _dots(_dimmed(image), pixels[far_first], torch.from_numpy(np.stack(channels, 1)).byte())
 

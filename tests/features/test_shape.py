@@ -55,3 +55,8 @@ def test_a_floor_and_a_wall_each_get_their_own_normal(device):
 
 def test_no_points_give_no_shapes(device):
     assert [part.shape for part in neighbourhood_shape(torch.zeros(0, 3, device=device), 30)] == [(0, 3)] * 3
+
+
+def test_an_empty_neighbourhood_is_refused():
+    with pytest.raises(ValueError, match="at least one"):
+        local_shape(torch.zeros(0, 3), torch.zeros(2, 0, dtype=torch.int64))

@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from jointseg.datasets.synthetic.scene import Solid
+from jointseg.kernels import kernel
 
 PACKET = 32  # consecutive rays, which are assumed to run close together and share one test against each box
 FAR = 500.0  # metres
@@ -54,7 +54,7 @@ class RayCaster:
         return Hits(solid, distance, position, normal / (np.sqrt((normal * normal).sum(0)) + TINY))
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _cull(starts: np.ndarray, speeds: np.ndarray, planes: np.ndarray, reach: np.ndarray) -> None:
     """Set (packets, S) `reach` to whether any ray of a packet might enter a solid's box.
 
@@ -72,7 +72,7 @@ def _cull(starts: np.ndarray, speeds: np.ndarray, planes: np.ndarray, reach: np.
             reach[packet, s] = enter <= leave
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _intersect(
     origins: np.ndarray,
     directions: np.ndarray,
