@@ -1,7 +1,5 @@
 """Grey-level co-occurrence: statistics of the pairs of neighbouring pixels that lie inside a region."""
 
-from functools import cache
-
 import numpy as np
 import torch
 from numpy import uint8
@@ -15,7 +13,7 @@ LEVELS = 16
 _SHIFT = 4  # from 256 grey levels to 16
 _STEPS = ((0, 1), (1, -1), (1, 0), (1, 1))  # down and right; the matrix is symmetric, so these stand for all eight
 _CELLS = LEVELS * LEVELS
-_OUTSIDE = LEVELS  # the cell (1, 0), which no ordered pair uses, takes the pairs that leave their region
+_OUTSIDE = LEVELS  # the cell (1, 0), which no sorted pair uses, takes the pairs that leave their region
 
 
 def glcm_features(grey: Tensor, regions: Regions) -> Tensor:
@@ -31,39 +29,30 @@ def glcm_features(grey: Tensor, regions: Regions) -> Tensor:
     for down, right in _STEPS:
         window = np.s_[:, down : down + height, 1 + right : 1 + right + width]
         other = padded_level[window]
-        cell = first_cell + torch.minimum(level, other) * LEVELS + torch.maximum(level, other)
+        cell = first_cell + level * LEVELS + other
         counts.index_add_(0, cell.flatten(), (padded_index[window] == index).int().flatten())
-    matrix = counts.view(-1, _CELLS).double()
-    weights = torch.from_numpy(_cell_weights()).to(grey.device)
-    return _statistics(torch.cat([matrix @ weights[:, :-1], matrix.square() @ weights[:, -1:]], 1))
+    counts = counts.view(-1, LEVELS, LEVELS)
+    return _statistics((counts + counts.mT).double())
+
+
+def _statistics(matrix: Tensor) -> Tensor:
+    """(R, 16, 16) symmetric float64 counts -> (R, 4) float32."""
+    share = matrix.flatten(1) / matrix.sum((1, 2)).clamp(min=1)[:, None]
+    cell = torch.arange(_CELLS, device=matrix.device)
+    level, gap = cell // LEVELS, (cell // LEVELS - cell % LEVELS).square().double()
+    contrast, homogeneity, mean, square = (share @ torch.stack([gap, 1 / (1 + gap), level, level**2], 1)).unbind(1)
+    others = torch.stack([homogeneity, share.norm(dim=1), 1 - contrast / (2 * (square - mean * mean))], 1)
+    one_level = (contrast == 0) & (share.count_nonzero(1) <= 1)
+    return torch.cat([contrast[:, None], others.masked_fill(one_level[:, None], 1)], 1).float()
 
 
 def glcm_features_fused(grey: Tensor, runs: Runs) -> Tensor:
     """`glcm_features` for one (H, W) image on the CPU."""
     cells = np.empty((len(_STEPS), *grey.shape), uint8)
     spread(_pair_rows, len(grey), grey.numpy(), runs.index, cells)
-    sums = np.zeros((runs.count, _cell_weights().shape[1]))
-    spread(_pool_pairs, runs.count, runs.spans, runs.offsets, cells, _cell_weights(), sums)
-    return _statistics(torch.from_numpy(sums))
-
-
-@cache
-def _cell_weights() -> np.ndarray:
-    """(256, 6) what the count of each pair (low, high) adds to the sums. The last column weighs its square."""
-    low, high = np.divmod(np.arange(_CELLS), LEVELS)
-    gap = (high - low) ** 2
-    mirrored = np.where(gap > 0, 0.5, 1)  # off the diagonal, a count is halved between two cells
-    return np.stack([np.ones(_CELLS), gap, 1 / (1 + gap), (low + high) / 2, (low**2 + high**2) / 2, mirrored], 1)
-
-
-def _statistics(sums: Tensor) -> Tensor:
-    """(R, 6) float64 weighted sums of counts -> (R, 4) float32."""
-    pairs = sums[:, :1]
-    _, contrast, homogeneity, mean, square, second_moment = (sums / pairs.clamp(min=1)).unbind(1)
-    variance = square - mean * mean
-    flat = variance < 1e-12
-    others = torch.stack([homogeneity, (second_moment / pairs[:, 0]).sqrt(), 1 - contrast / (2 * variance)], 1)
-    return torch.cat([contrast[:, None], others.masked_fill(flat[:, None], 1)], 1).float()
+    features = np.empty((runs.count, 4), np.float32)
+    spread(_pool_pairs, runs.count, runs.spans, runs.offsets, cells, features)
+    return torch.from_numpy(features)
 
 
 @kernel
@@ -86,13 +75,7 @@ def _pair_rows(start: int, stop: int, grey: np.ndarray, index: np.ndarray, cells
 
 @kernel
 def _pool_pairs(
-    start: int,
-    stop: int,
-    spans: np.ndarray,
-    offsets: np.ndarray,
-    cells: np.ndarray,
-    weights: np.ndarray,
-    sums: np.ndarray,
+    start: int, stop: int, spans: np.ndarray, offsets: np.ndarray, cells: np.ndarray, features: np.ndarray
 ) -> None:
     # One matrix for each step, so that the four counts of a pixel do not wait for each other.
     counts = np.empty((len(_STEPS), _CELLS), np.int32)
@@ -103,11 +86,23 @@ def _pool_pairs(
             for x in range(spans[span, 1], spans[span, 2]):
                 for step in range(len(_STEPS)):
                     counts[step, cells[step, row, x]] += 1
-        own = sums[region]
+
+        pairs = contrast = homogeneity = levels = squares = second_moment = 0.0
         for low in range(LEVELS):
-            for cell in range(low * LEVELS + low, low * LEVELS + LEVELS):
-                count = counts[0, cell] + counts[1, cell] + counts[2, cell] + counts[3, cell]
+            for high in range(low, LEVELS):
+                cell = np.uint64(low * LEVELS + high)
+                count = float(counts[0, cell] + counts[1, cell] + counts[2, cell] + counts[3, cell])
                 if count:
-                    for k in range(5):
-                        own[k] += count * weights[cell, k]
-                    own[5] += count * count * weights[cell, 5]
+                    gap = (high - low) * (high - low)
+                    pairs += count
+                    contrast += count * gap
+                    homogeneity += count / (1 + gap)
+                    levels += count * (low + high) / 2
+                    squares += count * (low * low + high * high) / 2
+                    second_moment += count * count / (2 if gap else 1)  # a mirrored count is halved between two cells
+        out = features[region]
+        if squares * pairs == levels * levels:  # one level, or no pair
+            out[0], out[1], out[2], out[3] = 0.0, 1.0, 1.0, 1.0
+        else:
+            out[0], out[1], out[2] = contrast / pairs, homogeneity / pairs, np.sqrt(second_moment) / pairs
+            out[3] = 1 - contrast / (2 * (squares - levels * levels / pairs))

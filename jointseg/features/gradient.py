@@ -18,7 +18,10 @@ _BIN_LIMITS = tuple(float32(math.tan((k + 0.5) * math.pi / BINS)) for k in range
 
 
 def gradient_features(grey: Tensor, regions: Regions) -> Tensor:
-    """From (B, H, W) uint8, (R, 9): each direction's share of the gradient magnitude, and the log mean magnitude."""
+    """From (B, H, W) uint8, (R, 9): each direction's share of the gradient magnitude, and the log mean magnitude.
+
+    The shares of a flat region are all zero.
+    """
     # Differences of slices stay exact, where a convolution on CUDA may round to TF32 and change a bin.
     padded = pad(grey.float(), [1] * 4, mode="replicate")
     across, down = padded[:, :, 2:] - padded[:, :, :-2], padded[:, 2:] - padded[:, :-2]
@@ -26,22 +29,18 @@ def gradient_features(grey: Tensor, regions: Regions) -> Tensor:
     dv = down[:, :, :-2] + 2 * down[:, :, 1:-1] + down[:, :, 2:]
     direction = (torch.atan2(dv, du) * (BINS / math.pi)).round().long() % BINS
     votes = du.new_zeros(*du.shape, BINS).scatter_(3, direction[..., None], torch.hypot(du, dv)[..., None])
-    return torch.cat(_summarise(regions.mean(votes.movedim(3, 1))), 1)
+    votes = regions.mean(votes.movedim(3, 1))
+    magnitude = votes.sum(1, keepdim=True)
+    return torch.cat([votes / magnitude.clamp(min=1e-12), (magnitude / _SOBEL_GAIN + MAGNITUDE_FLOOR).log()], 1)
 
 
 def gradient_features_fused(grey: Tensor, runs: Runs) -> Tensor:
     """`gradient_features` for one (H, W) image on the CPU."""
     magnitude, direction = np.empty(grey.shape, float32), np.empty(grey.shape, np.uint8)
     spread(_sobel_rows, len(grey), np.pad(grey.numpy(), 1, mode="edge"), magnitude, direction)
-    votes = np.zeros((runs.count, BINS))
-    spread(_pool_votes, runs.count, runs.spans, runs.offsets, magnitude, direction, votes)
-    return torch.cat(_summarise(torch.from_numpy(votes).float()), 1)
-
-
-def _summarise(votes: Tensor) -> list[Tensor]:
-    """(R, 8) mean votes -> the (R, 8) histogram, which is zero for a flat region, and the (R, 1) log magnitude."""
-    magnitude = votes.sum(1, keepdim=True)
-    return [votes / magnitude.clamp(min=1e-12), (magnitude / _SOBEL_GAIN + MAGNITUDE_FLOOR).log()]
+    features = np.empty((runs.count, BINS + 1), float32)
+    spread(_pool_votes, runs.count, runs.spans, runs.offsets, magnitude, direction, features)
+    return torch.from_numpy(features)
 
 
 @kernel
@@ -67,14 +66,19 @@ def _pool_votes(
     offsets: np.ndarray,
     magnitude: np.ndarray,
     direction: np.ndarray,
-    votes: np.ndarray,
+    features: np.ndarray,
 ) -> None:
+    votes = np.empty(BINS)
     for region in range(start, stop):
-        own, area = votes[region], 0
+        votes[:] = 0
+        area, total = 0, 0.0
         for span in range(offsets[region], offsets[region + 1]):
             row = spans[span, 0]
             for x in range(spans[span, 1], spans[span, 2]):
-                own[direction[row, x]] += magnitude[row, x]
+                votes[direction[row, x]] += magnitude[row, x]
                 area += 1
         for k in range(BINS):
-            own[k] /= area
+            total += votes[k]
+        for k in range(BINS):
+            features[region, k] = votes[k] / total if total else 0.0
+        features[region, BINS] = math.log(total / (area * _SOBEL_GAIN) + MAGNITUDE_FLOOR)

@@ -54,9 +54,12 @@ def to_colours_fused(image: Tensor) -> Colours:
 
 def to_lab_fused(image: Tensor) -> Tensor:
     """`to_lab` for one (3, H, W) image on the CPU. Floats are rounded to 16 bits, which moves Lab by under 0.01."""
-    if image.is_floating_point():
-        image = (image.float() * 65535).add_(0.5).clamp_(0, 65535).to(torch.uint16)
-    return _convert(image.numpy())[:3]
+    if not image.is_floating_point():
+        return _convert(image.numpy())[:3]
+    values = image.float().contiguous().numpy()
+    codes = np.empty(values.shape, np.uint16)
+    spread(_round_to_16_bits, values.size, values.ravel(), codes.ravel())
+    return _convert(codes)[:3]
 
 
 def _convert(image: np.ndarray) -> Tensor:
@@ -71,6 +74,12 @@ def _linear_light(white: int) -> np.ndarray:
     """The sRGB curve undone, for each code from 0 to `white`."""
     code = np.linspace(0, 1, white + 1)
     return np.where(code > 0.04045, ((code + 0.055) / 1.055) ** 2.4, code / 12.92).astype(float32)
+
+
+@kernel
+def _round_to_16_bits(start: int, stop: int, values: np.ndarray, codes: np.ndarray) -> None:
+    for i in range(np.uint64(start), np.uint64(stop)):
+        codes[i] = int32(min(max(values[i], float32(0)), float32(1)) * float32(65535) + float32(0.5))
 
 
 @kernel

@@ -33,10 +33,10 @@ def rank_pixels(lab: Tensor, plan: Plan) -> Tensor:
 def find_parents(lab: Tensor, ranks: Tensor, plan: Plan) -> Tensor:
     """(B, 3, H, W) Lab and (B, H, W) ranks -> (B, H, W) int32 index of each pixel's parent; a root's is its own."""
     height, width = lab.shape[2:]
-    margin = int(plan.offsets[:, :2].max())
+    margin = plan.search_radius
     padded_lab = pad(lab, [margin] * 4)
     padded_ranks = pad(ranks, [margin] * 4, value=torch.iinfo(torch.int32).min)
-    nearest = torch.full_like(lab[:, 0], plan.reach)
+    nearest = torch.full_like(lab[:, 0], plan.reach())
     steps = torch.zeros_like(ranks)
     for down, right, length in plan.offsets.tolist():
         distance = _distance(lab, _shifted(padded_lab, margin, down, right), length, plan)

@@ -1,4 +1,10 @@
-"""Quickshift fused for the CPU. Inner loops run along rows of planar float32, so that they vectorise."""
+"""Quickshift fused for the CPU, on `LANES` pixels of a row at a time.
+
+The kernels share one `field` of (rows, 4, columns) float32: three scaled colours and the rank's bits, with a margin on
+all sides so that no loop tests for the border. Its unit of squared distance makes the density's `exp` nearly free.
+"""
+
+import math
 
 import numpy as np
 import torch
@@ -6,147 +12,129 @@ from numpy import float32, int32, uint32, uint64
 from torch import Tensor
 
 from jointseg.kernels import kernel, spread
+from jointseg.lanes import LANES, Lanes, any_lane, fill, load, reinterpret, store, truncate, where
 from jointseg.superpixels.plan import JITTER, JITTER_SIZE, Plan
 
-# So many of the nearest offsets are tried for whole rows at once. Most pixels then have a parent that no further
-# offset can beat, and the rest go on one by one.
-_ROW_WISE_OFFSETS = 36
+_RANK = 3  # its plane in the field
+_FAR = 1e18  # the colour of the margin, which therefore adds no density and is nobody's parent
+_OCTAVE = 2**23  # this much distance halves a weight, as it halves a float32 when taken from its bits
+_BITS_OF_ONE = 127 * _OCTAVE
 
 
 def segment(lab: Tensor, plan: Plan) -> Tensor:
     """(3, H, W) contiguous Lab -> (H, W) int32 regions."""
-    planes = lab.numpy()
-    parents = find_parents(planes, rank_pixels(planes, plan), plan)
-    return torch.from_numpy(number_regions(parents))
+    height, width = lab.shape[1:]
+    unit = -plan.falloff * _OCTAVE
+    margin = _whole_lanes(max(plan.radius, plan.search_radius))
+    # torch aligns its memory to cache lines, which NumPy does not.
+    field = torch.empty(height + 2 * margin, 4, _whole_lanes(width) + 2 * margin, dtype=torch.float32).numpy()
+    spread(_fill_rows, len(field), lab.numpy(), float32(math.sqrt(plan.colour_weight * unit)), margin, field)
+    spread(_rank_rows, height, field, margin, plan.radius, unit, float32(plan.rank_scale), JITTER)
+
+    down, right, length = plan.offsets.T.astype(np.int64)
+    candidates = down * field[0].size + right, (down * width + right).astype(int32), (length * unit).astype(float32)
+    parents = np.empty((height, width), uint32)
+    spread(_link_rows, height, field, margin, *candidates, plan.reach(unit), parents, shares_per_thread=4)
+    regions = np.empty((height, width), int32)
+    _number(parents.ravel(), regions.ravel())
+    return torch.from_numpy(regions)
 
 
-def rank_pixels(lab: np.ndarray, plan: Plan) -> np.ndarray:
-    """(3, H, W) Lab -> (H, W) int32 density in fixed point, with ties broken."""
-    ranks = np.empty(lab.shape[1:], int32)
-    weights = float32(plan.falloff * plan.colour_weight), float32(plan.falloff)
-    spread(_rank_rows, len(ranks), lab, *weights, plan.radius, float32(plan.rank_scale), JITTER, ranks)
-    return ranks
-
-
-def find_parents(lab: np.ndarray, ranks: np.ndarray, plan: Plan) -> np.ndarray:
-    """(3, H, W) Lab and (H, W) ranks -> (H, W) int32 index of each pixel's parent; a root's is its own."""
-    parents = np.empty_like(ranks)
-    spread(_link_rows, len(ranks), lab, ranks, plan.offsets, float32(plan.colour_weight), float32(plan.reach), parents)
-    return parents
-
-
-def number_regions(parents: np.ndarray) -> np.ndarray:
-    """(H, W) parents, which are overwritten -> (H, W) int32 regions, numbered in the raster order of their roots."""
-    regions = np.empty_like(parents)
-    _number(parents.ravel().view(uint32), regions.ravel())
-    return regions
+def _whole_lanes(size: int) -> int:
+    return math.ceil(size / LANES) * LANES
 
 
 @kernel
-def _exp2(power: float32) -> float32:
-    """2^power for power <= 0, within 4e-6 of its value: a polynomial, moved by whole powers in the exponent's bits."""
-    power = power if power > float32(-60) else float32(-60)
-    whole = np.rint(power)
-    part = power - whole
-    value = float32(0.05590643) + part * float32(0.00958285)
-    value = float32(0.24024099) + part * value
-    value = float32(0.69312419) + part * value
-    value = float32(1) + part * value
-    return int32(float32(value).view(int32) + (int32(whole) << 23)).view(float32)
+def _fill_rows(start: int, stop: int, lab: np.ndarray, scale: float, margin: int, field: np.ndarray) -> None:
+    height, width = lab.shape[1:]
+    for y in range(start, stop):
+        for channel in range(3):
+            for x in range(field.shape[2]):
+                field[y, channel, x] = _FAR
+            if margin <= y < margin + height:
+                for x in range(width):
+                    field[y, channel, uint64(margin + x)] = lab[channel, y - margin, x] * scale
 
 
 @kernel
-def _colour_distance(lab: np.ndarray, row: int, column: int, other_row: int, other_column: int) -> float32:
-    # Unsigned indices spare the test for negative ones, which would stop a loop from vectorising.
-    y, x, other_y, other_x = uint64(row), uint64(column), uint64(other_row), uint64(other_column)
-    lightness = lab[0, y, x] - lab[0, other_y, other_x]
-    a = lab[1, y, x] - lab[1, other_y, other_x]
-    b = lab[2, y, x] - lab[2, other_y, other_x]
-    return lightness * lightness + a * a + b * b
+def _colour(field: np.ndarray, y: int, x: int) -> tuple[Lanes, Lanes, Lanes]:
+    return load(field, (y, 0, x)), load(field, (y, 1, x)), load(field, (y, 2, x))
 
 
 @kernel
 def _rank_rows(
-    start: int,
-    stop: int,
-    lab: np.ndarray,
-    colour_falloff: float32,
-    falloff: float32,
-    radius: int,
-    rank_scale: float32,
-    jitter: np.ndarray,
-    ranks: np.ndarray,
+    start: int, stop: int, field: np.ndarray, margin: int, radius: int, unit: float, scale: float, jitter: np.ndarray
 ) -> None:
     """Weigh each pair of pixels once, from its earlier pixel, and credit both.
 
     Rows above `start` are visited for their pairs that reach down into the share, so every sum has the same terms in
     the same order however the rows are shared out.
     """
-    height, width = ranks.shape
-    given = np.empty(width, float32)
-    received = np.empty((radius + 1, width), float32)  # a ring of the rows that the window reaches
-    received[:] = 0
+    end = field.shape[2] - margin
+    own = radius + 1
+    density = np.zeros((own + 1, field.shape[2]), float32)  # a ring of the rows in reach, then this row's own sums
     for row in range(max(start - radius, 0), stop):
-        given[:] = 1
-        for other_row in range(max(row, start), min(row + radius + 1, height)):
-            down = other_row - row
-            credit = received[other_row % (radius + 1)]
+        y = row + margin
+        for down in range(max(start - row, 0), radius + 1):
+            slot = (row + down) % own
             for right in range(-radius if down else 1, radius + 1):
-                spatial = falloff * float32(down * down + right * right)
-                for x in range(max(-right, 0), min(width - right, width)):
-                    weight = _exp2(_colour_distance(lab, row, x, other_row, x + right) * colour_falloff + spatial)
-                    given[uint64(x)] += weight
-                    credit[uint64(x + right)] += weight
-        if row >= start:
-            credit = received[row % (radius + 1)]
-            for x in range(width):
-                ranks[row, x] = int32((given[x] + credit[x]) * rank_scale) + jitter[row % JITTER_SIZE, x % JITTER_SIZE]
-                credit[x] = 0
+                spatial = fill(float32(_BITS_OF_ONE - unit * (down * down + right * right)))
+                for x in range(margin, end, LANES):
+                    one, other = _colour(field, y, x), _colour(field, y + down, x + right)
+                    lightness, a, b = one[0] - other[0], one[1] - other[1], one[2] - other[2]
+                    # As a float32's bits, this has the weight's exponent. A cubic mends its mantissa to about 1e-4.
+                    bits = spatial - lightness * lightness - a * a - b * b
+                    bits = truncate(where(bits > 32 * _OCTAVE, bits, 32 * _OCTAVE))
+                    mantissa = reinterpret((bits & (_OCTAVE - 1)) + _BITS_OF_ONE)
+                    mantissa = ((mantissa * 0.0782680 - 0.0084962) * mantissa + 0.4776129) * mantissa + 0.4526154
+                    power = reinterpret(bits & -_OCTAVE)
+                    store(density, (own, x), mantissa * power + load(density, (own, x)))
+                    store(density, (slot, x + right), mantissa * power + load(density, (slot, x + right)))
+
+        slot = row % own
+        for x in range(margin, end, LANES):
+            if row >= start:
+                rank = truncate((load(density, (own, x)) + load(density, (slot, x)) + 1) * scale)
+                rank = rank + load(jitter, (row % JITTER_SIZE, (x - margin) % JITTER_SIZE))
+                store(field, (y, _RANK, x), reinterpret(rank))
+            store(density, (own, x), fill(float32(0)))
+            store(density, (slot, x), fill(float32(0)))
 
 
 @kernel
 def _link_rows(
     start: int,
     stop: int,
-    lab: np.ndarray,
-    ranks: np.ndarray,
-    offsets: np.ndarray,
-    colour_weight: float32,
-    reach: float32,
+    field: np.ndarray,
+    margin: int,
+    jumps: np.ndarray,
+    steps: np.ndarray,
+    lengths: np.ndarray,
+    reach: float,
     parents: np.ndarray,
 ) -> None:
-    height, width = ranks.shape
-    nearest = np.empty(width, float32)
-    steps = np.empty(width, int32)
-    row_wise = min(_ROW_WISE_OFFSETS, len(offsets))
+    """Try offsets nearest first, until none can win. Each is a jump in the field, a step in the image and a length."""
+    width = parents.shape[1]
+    chosen = np.empty(width + LANES, int32)
     for row in range(start, stop):
-        nearest[:] = reach
-        steps[:] = 0
-        for k in range(row_wise):
-            other_row, right, length = row + offsets[k, 0], offsets[k, 1], float32(offsets[k, 2])
-            if not 0 <= other_row < height:
-                continue
-            step = int32(offsets[k, 0] * width + right)
-            for x in range(max(-right, 0), min(width - right, width)):
-                i = uint64(x)
-                distance = _colour_distance(lab, row, x, other_row, x + right) * colour_weight + length
-                best, best_step = nearest[i], steps[i]
-                distance = distance if ranks[uint64(other_row), uint64(x + right)] > ranks[uint64(row), i] else reach
-                # Arithmetic, because a choice here would become a masked store, which is slow on AMD.
-                steps[i] = best_step + ((step - best_step) & -int32(distance < best))
-                nearest[i] = min(distance, best)
-
-        for x in range(width):
-            best, best_step, rank = nearest[x], steps[x], ranks[row, x]
-            for k in range(row_wise, len(offsets)):
-                other_row, other_x, length = row + offsets[k, 0], x + offsets[k, 1], float32(offsets[k, 2])
-                if length >= best:
+        y = row + margin
+        for x in range(margin, margin + width, LANES):
+            one, rank = _colour(field, y, x), reinterpret(load(field, (y, _RANK, x)))
+            nearest, step = fill(float32(reach)), fill(int32(0))
+            for ring in range(len(lengths) // 4):  # by symmetry, offsets of one length come in fours
+                length = lengths[4 * ring]
+                if not any_lane(nearest > length):
                     break
-                if 0 <= other_row < height and 0 <= other_x < width and ranks[other_row, other_x] > rank:
-                    distance = _colour_distance(lab, row, x, other_row, other_x) * colour_weight + length
-                    if distance < best:
-                        best, best_step = distance, offsets[k, 0] * width + offsets[k, 1]
-            parents[row, x] = row * width + x + best_step
+                for k in range(4):
+                    other_x = x + jumps[4 * ring + k]
+                    other = _colour(field, y, other_x)
+                    lightness, a, b = one[0] - other[0], one[1] - other[1], one[2] - other[2]
+                    distance = lightness * lightness + length + a * a + b * b
+                    better = (reinterpret(load(field, (y, _RANK, other_x))) > rank) & (distance < nearest)
+                    nearest, step = where(better, distance, nearest), where(better, fill(steps[4 * ring + k]), step)
+            store(chosen, (x - margin,), step)
+        for column in range(width):
+            parents[row, column] = row * width + column + chosen[column]
 
 
 @kernel

@@ -22,8 +22,13 @@ class Plan:
     falloff: float  # a neighbour adds 2^(falloff * distance) to the density
     radius: int  # half the side of the density's window
     rank_scale: float  # a pixel's rank is int(density * rank_scale) + jitter, which fills 30 bits
-    reach: float  # a parent is nearer than this
+    max_dist: float
+    search_radius: int  # half the side of the parent's window
     offsets: np.ndarray  # (K, 3) int32 rows, columns and squared length of each step to a parent, nearest first
+
+    def reach(self, unit: float = 1) -> float:
+        """A parent's distance is below this, where a squared pixel counts `unit`. `max_dist` itself is in reach."""
+        return float(np.nextafter(np.float32(min(self.max_dist * self.max_dist * unit, 1e30)), np.float32(np.inf)))
 
 
 @lru_cache(maxsize=16)
@@ -50,6 +55,7 @@ def make_plan(ratio: float, kernel_size: float, max_dist: float, search_radius: 
         falloff=-0.5 * math.log2(math.e) / kernel_size**2,
         radius=radius,
         rank_scale=float(2**30 / flat_density),
-        reach=float(np.nextafter(np.float32(min(max_dist, 1e15) ** 2), np.float32(np.inf))),  # max_dist itself counts
+        max_dist=max_dist,
+        search_radius=side,
         offsets=offsets.astype(np.int32),
     )

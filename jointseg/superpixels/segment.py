@@ -2,6 +2,7 @@
 
 from importlib.util import find_spec
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -30,7 +31,9 @@ def quickshift(
     images = image.detach()[None] if image.ndim == 3 else image.detach()
     check_images(images)
     if images.is_cpu:
-        regions = torch.stack([numba_kernels.segment(to_lab_fused(one), plan) for one in images])
+        # NumPy, here and in the check, leaves torch's threads asleep: they would spin on the kernels' cores.
+        maps = [numba_kernels.segment(to_lab_fused(one), plan).numpy() for one in images]
+        regions = torch.from_numpy(np.stack(maps))
     else:
         regions = segment_batch(to_lab(images), plan)
     return regions[0] if image.ndim == 3 else regions
@@ -50,7 +53,8 @@ def check_images(images: Tensor) -> None:
     if images.ndim != 4 or images.shape[1] != 3 or images.numel() == 0:
         raise InputError(f"a batch of images has the shape {tuple(images.shape)}; give RGB images as (3, H, W) each")
     if images.is_floating_point():
-        low, high = torch.stack([images.amin(), images.amax()]).tolist()
+        values = images.float().numpy() if images.is_cpu else images
+        low, high = float(values.min()), float(values.max())
         if not -_ROUNDING <= low <= high <= 1 + _ROUNDING:
             raise InputError(f"an image has values from {low:g} to {high:g}; scale them to [0, 1], or give uint8")
     elif images.dtype != torch.uint8:
