@@ -25,6 +25,7 @@ class Problem:
     compatibility: Tensor | None  # (M, K, K), or None for Potts
     offsets: Tensor  # (B + 1,) first node of each graph, then N
     graph_of_node: Tensor  # (N,)
+    has_forbidden_labels: bool
     has_forbidden_pairs: bool
     batched: bool  # whether the caller gave offsets, and so expects one figure for each graph
     result_dtype: torch.dtype
@@ -79,17 +80,20 @@ def make_problem(
         bounds = offsets.to(unary.device, torch.int64).contiguous()
         graph_of_node = torch.bucketize(torch.arange(len(unary), device=unary.device), bounds[1:], right=True)
     problem = Problem(
-        unary=unary.to(dtype).clamp(max=INFINITE),
+        unary=unary.to(dtype),
         edges=edges.long().contiguous(),
         weights=weights.to(dtype).contiguous(),
         compatibility=None if compatibility is None else compatibility.to(dtype),
         offsets=bounds,
         graph_of_node=graph_of_node,
+        has_forbidden_labels=False,
         has_forbidden_pairs=False,
         batched=offsets is not None,
         result_dtype=unary.dtype,
     )
-    return replace(problem, has_forbidden_pairs=_check_values(problem))
+    forbids_labels, forbids_pairs = _check_values(problem)
+    unary = problem.unary.clamp(max=INFINITE) if forbids_labels else problem.unary
+    return replace(problem, unary=unary, has_forbidden_labels=forbids_labels, has_forbidden_pairs=forbids_pairs)
 
 
 def check_schedule(iterations: int, tolerance: float | None, damping: float = 0.0) -> None:
@@ -147,13 +151,15 @@ def _check_shapes(
 
 
 @torch.no_grad()
-def _check_values(problem: Problem) -> bool:
-    """Raise for the first fault. Returns whether some pair of labels is forbidden."""
+def _check_values(problem: Problem) -> tuple[bool, bool]:
+    """Raise for the first fault. Returns whether some label is forbidden, and whether some pair of labels is."""
     unary, edges, weights, offsets = problem.unary, problem.edges, problem.weights, problem.offsets
     nodes = len(unary)
     # Each entry is true where all is well. Extremes are cheaper than masks, and NaN fails every comparison.
     sound: dict[str, Tensor] = {}
+    forbids_labels = unary.new_zeros((), dtype=torch.bool)
     if nodes:
+        forbids_labels = unary.max() >= FORBIDDEN
         lowest, highest = unary.amin(dim=1).aminmax()
         sound["unary: holds NaN or -inf; to fix a node, give its other labels +inf"] = lowest > -FORBIDDEN
         sound["unary: some node has every label forbidden (+inf); leave each at least one"] = highest < FORBIDDEN
@@ -177,8 +183,8 @@ def _check_values(problem: Problem) -> bool:
         forbidding = problem.compatibility.amax(dim=(1, 2)) >= FORBIDDEN
         message = "weights: a negative weight would turn +inf in compatibility into -inf; keep it at 0 or more"
         sound[message] = ~((weights < 0) & forbidding).any()
-    *verdicts, has_forbidden_pairs = torch.stack([*sound.values(), forbidding.any()]).tolist()
+    *verdicts, any_label, any_pair = torch.stack([*sound.values(), forbids_labels, forbidding.any()]).tolist()
     for message, verdict in zip(sound, verdicts, strict=True):
         if not verdict:
             raise InputError(message)
-    return has_forbidden_pairs
+    return any_label, any_pair

@@ -30,5 +30,7 @@ class Labelling:
 
 def marginals_from(problem: Problem, beliefs: Tensor, residual: Tensor, iterations: Tensor) -> Marginals:
     """Normalise (N, K) energies. `residual` and `iterations` are (B,)."""
-    log_marginals = (-beliefs).masked_fill(beliefs >= FORBIDDEN, -math.inf).log_softmax(dim=1)
-    return Marginals(log_marginals.to(problem.result_dtype), problem.per_graph(residual), problem.per_graph(iterations))
+    if problem.has_forbidden_labels or problem.has_forbidden_pairs:
+        beliefs = beliefs.masked_fill(beliefs >= FORBIDDEN, math.inf)
+    log_marginals = (-beliefs).log_softmax(dim=1).to(problem.result_dtype)
+    return Marginals(log_marginals, problem.per_graph(residual), problem.per_graph(iterations))

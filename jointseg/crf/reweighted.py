@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from jointseg.crf.cpu.layout import incidence_of, padded_tables, padded_unary
+from jointseg.crf.cpu.mincut import is_attractive, minimum_cut
 from jointseg.crf.cpu.rows import shape_of
 from jointseg.crf.cpu.trws import Chains, minimise
 from jointseg.crf.problem import FORBIDDEN, INFINITE, Problem, check_schedule, make_problem, no_labelling_error
@@ -14,7 +15,7 @@ from jointseg.crf.results import Labelling
 from jointseg.errors import InputError
 from jointseg.kernels import spread
 
-# Default tolerances. Convergence is worth waiting for where it is cheap, or with two labels, where it can be exact.
+# Default tolerances. Convergence is worth waiting for where it takes no time.
 CONVERGED, CLOSE = 1e-13, 1e-3
 SMALL_GRAPH = 500  # nodes
 
@@ -40,17 +41,18 @@ def trws(
         compatibility: (K, K) or (M, K, K) costs, indexed by the labels of edges[0] and edges[1]. Potts by default.
         offsets: (B + 1,) first node of each graph of a batch, then N.
         tolerance: a graph stops once its energy is within this share of the bound, both counted from the sum of the
-            lowest unaries, or once the bound stalls. By default 0.001, but two-label problems and graphs of up to
-            500 nodes run to convergence.
+            lowest unaries, or once the bound stalls. By default 0.001, but graphs of up to 500 nodes run to
+            convergence, and any gap left on an attractive two-label graph is closed by a minimum cut.
     """
     if iterations < 1:
         raise InputError(f"iterations: must be 1 or more, not {iterations}")
     check_schedule(iterations, tolerance)
     problem = make_problem(unary, edges, weights, compatibility, offsets).to("cpu", torch.float64)
-    chains = _chains(problem.with_finite_pairs(INFINITE))
+    problem = problem.with_finite_pairs(INFINITE)
+    chains = _chains(problem)
     bounds = problem.offsets.numpy()
     if tolerance is None:
-        tolerances = np.where((np.diff(bounds) <= SMALL_GRAPH) | (unary.shape[1] == 2), CONVERGED, CLOSE)
+        tolerances = np.where(np.diff(bounds) <= SMALL_GRAPH, CONVERGED, CLOSE)
     else:
         tolerances = np.full(problem.graph_count, float(tolerance))
 
@@ -58,6 +60,8 @@ def trws(
     figures = np.empty((3, problem.graph_count))
     settings = (compatibility is None, bounds, tolerances, iterations, shape_of(chains.unary))
     spread(minimise, problem.graph_count, chains, *settings, labels, trial, figures)
+    if tolerance is None and unary.shape[1] == 2:
+        _close_gaps(problem, chains, labels, figures)
     if (figures[1] >= FORBIDDEN).any():
         raise no_labelling_error()
     figures[0, figures[0] >= FORBIDDEN] = math.inf
@@ -72,3 +76,19 @@ def _chains(problem: Problem) -> Chains:
     flipped = (first > second).astype(np.int64)
     messages = np.zeros((len(first), unary.shape[1]))
     return Chains(unary, problem.weights.detach().numpy(), padded_tables(problem).numpy(), flipped, *incidence, messages)
+
+
+def _close_gaps(problem: Problem, chains: Chains, labels: np.ndarray, figures: np.ndarray) -> None:
+    """Finish attractive two-label graphs in place. Messages alone can take thousands of passes to settle their ties."""
+    edges, graph_of_node = problem.edges.numpy(), problem.graph_of_node.numpy()
+    graph_of_edge = graph_of_node[edges[0]]
+    costs = np.tensordot(chains.weights, chains.tables[1, :, :, :2], axes=1)  # (E, 2, 2)
+    unfinished = figures[0] > figures[1]
+    unfinished[graph_of_edge[~is_attractive(costs)]] = False
+    if not unfinished.any():
+        return
+    kept = unfinished[graph_of_edge]
+    np.copyto(labels, minimum_cut(chains.unary[:, :2], edges[:, kept], costs[kept]), where=unfinished[graph_of_node])
+    energy = np.bincount(graph_of_node, chains.unary[np.arange(len(labels)), labels], problem.graph_count)
+    energy = energy + np.bincount(graph_of_edge, costs[np.arange(len(costs)), *labels[edges]], problem.graph_count)
+    figures[:2, unfinished] = energy[unfinished]

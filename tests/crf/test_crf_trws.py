@@ -49,6 +49,24 @@ def test_attractive_two_label_problems_are_solved(random_case, ties, scale):
         assert case.solve(trws).energy.item() == pytest.approx(case.optimum(), abs=1e-9)
 
 
+@pytest.mark.parametrize("hard", [False, True])
+def test_attractive_asymmetric_tables_are_solved_however_few_the_iterations(random_case, join, hard):
+    for seed in range(20):
+        cases = [random_case(seed + 100 * index, "matrix", nodes=9, labels=2, loops=14) for index in range(3)]
+        table = cases[0].compatibility
+        table[0, 1] = torch.inf if hard else table.trace() - table[1, 0] + 0.5
+        for case in cases[:2]:  # The third keeps its repulsive edges.
+            case.weights, case.compatibility = case.weights.abs(), table
+            case.unary[seed % 9, seed % 2] = torch.inf if hard else 0
+        cases = cases[: 2 if hard else 3]
+        batch, offsets = join(cases)
+        result = batch.solve(trws, iterations=1, offsets=offsets)
+        optima = [case.optimum() for case in cases[:2]]
+        assert result.energy[:2].tolist() == pytest.approx(optima)
+        assert result.lower_bound[:2].tolist() == pytest.approx(optima)
+        assert result.energy.sum().item() == pytest.approx(batch.energy(result.labels).item())
+
+
 def minimum_cut(unary, edges, weights):
     nodes = len(unary)
     inner, source, sink = np.arange(nodes), np.full(nodes, nodes), np.full(nodes, nodes + 1)

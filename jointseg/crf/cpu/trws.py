@@ -12,7 +12,6 @@ from jointseg.crf.cpu.rows import Shape, first_at_most, inlined, load, lowest, m
 from jointseg.crf.problem import FORBIDDEN, INFINITE
 from jointseg.kernels import kernel
 
-TIE = 1e-9  # Costs this close are equal, and the lower label wins. Breaking all ties one way keeps two labels exact.
 STALLED = 0.02  # A bound that gains less than this share of the tolerance in an iteration has stopped rising.
 
 
@@ -107,7 +106,7 @@ def _decode(chains: Chains, start: int, stop: int, labels: np.ndarray, scratch: 
         for entry in range(starts[2 * node], starts[2 * node + 1]):
             costs += load(messages, edges[entry], shape)
         costs = where_below(load(unary, node, shape), FORBIDDEN, costs, np.inf)
-        labels[node] = first_at_most(costs, lowest(costs) + TIE)
+        labels[node] = first_at_most(costs, lowest(costs))
         store(scratch, 0, known)
         energy += scratch[0, labels[node]]
     return energy
