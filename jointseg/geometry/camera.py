@@ -79,8 +79,7 @@ class Camera:
         if self.image_size is not None and tuple(size) != tuple(self.image_size):
             raise InputError(
                 f"{self.source}: it is for an image size of {self.image_size[1]}x{self.image_size[0]}, but the image "
-                f"is {size[1]}x{size[0]}; say whether the images were cropped, resized or are to be used as is "
-                "(docs/calibration.md, 'Another image size')"
+                f"is {size[1]}x{size[0]}; set `image_fit` in dataset.yaml to resized, cropped or as_is"
             )
         return size
 

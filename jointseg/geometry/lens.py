@@ -69,12 +69,22 @@ def fold_radius(lens: str, coefficients: Coefficients) -> float:
     """The undistorted radius beyond which the polynomial turns back, and folds rays into the image again."""
     numerator, denominator = (coefficients, ()) if lens == "equidistant" else _terms(coefficients)[:2]
     top, bottom, squared = Polynomial([1, *numerator]), Polynomial([1, *denominator]), Polynomial([0, 1])
+    top, bottom = _without_common_roots(top, bottom)
     slope = top * bottom + 2 * squared * (top.deriv() * bottom - top * bottom.deriv())  # of r * top / bottom
     roots = [*slope.trim().roots(), *bottom.trim().roots()]
     turn = math.sqrt(min((root.real for root in roots if root.real > 0 and abs(root.imag) < 1e-9), default=math.inf))
     if lens == "equidistant":  # its polynomial is in the angle
         return math.tan(turn) if turn < math.pi / 2 else math.inf
     return turn
+
+
+def _without_common_roots(top: Polynomial, bottom: Polynomial) -> tuple[Polynomial, Polynomial]:
+    """A rational lens is often fitted with a pole right beside a zero: a thin ring of error, and not a fold."""
+    for pole in bottom.trim().roots():
+        zero = min(top.trim().roots(), key=lambda root: abs(root - pole), default=math.inf)
+        if abs(pole.imag) < 1e-9 and abs(zero.imag) < 1e-9 and abs(zero - pole) < 1e-3 * pole.real:
+            top, bottom = top // Polynomial([1, -1 / zero.real]), bottom // Polynomial([1, -1 / pole.real])
+    return top, bottom
 
 
 def _terms(coefficients: Coefficients) -> tuple[Coefficients, Coefficients, Coefficients]:

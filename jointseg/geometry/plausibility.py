@@ -11,10 +11,9 @@ from jointseg.geometry.camera import Camera, Size
 from jointseg.geometry.cloud import PointCloud
 
 _SAMPLE = 1500
-_STREET_SPREAD = 300  # metres: the median distance of a scan's points from their middle is far less
+_SCAN_SPREAD, _MAP_SPREAD = 300, 2000  # metres: bounds on the median distance of the points from their middle
 _GROUND_RANGE = (2, 50)  # metres: nearer returns are the vehicle itself
-_SLAB = 0.2  # metres
-_GROUND_SHARE = 0.15
+_GROUND_SHARE = 0.1
 _GROUND_WIDTH = 2.5  # metres, as a standard deviation: more than a wall's height gives
 _INTENSITY_RATIO = 16  # halfway, as a ratio, between scales of 1 and 255
 
@@ -22,6 +21,10 @@ _INTENSITY_RATIO = 16  # halfway, as a ratio, between scales of 1 and 255
 class _Floor(NamedTuple):
     share: float  # of the points nearby that lie on it
     width: float  # in its narrower direction
+
+    @property
+    def is_ground(self) -> bool:
+        return self.share > _GROUND_SHARE and self.width > _GROUND_WIDTH
 
 
 def check_units(cloud: PointCloud, camera: Camera) -> None:
@@ -31,8 +34,8 @@ def check_units(cloud: PointCloud, camera: Camera) -> None:
         return
     spread = np.median(np.linalg.norm(xyz - np.median(xyz, axis=0), axis=1))
     ranges = np.linalg.norm(camera.to_camera(xyz).numpy(), axis=1)
-    # A map is as wide, but surrounds the camera. Millimetres leave next to nothing at the ranges of a street.
-    if spread > _STREET_SPREAD and np.mean((ranges > 3) & (ranges < 100)) < 0.01:
+    is_map = spread < _MAP_SPREAD and np.mean((ranges > 3) & (ranges < 100)) > 0.01  # wide, but around the camera
+    if spread > _SCAN_SPREAD and not is_map:
         raise InputError(
             f"{cloud.source or 'the points'}: half of the points are over {spread:,.0f} m from their middle, so they "
             "seem to be in millimetres; set `point_scale: 0.001` in dataset.yaml (0.01 for centimetres)"
@@ -61,16 +64,15 @@ def check_extrinsic(cloud: PointCloud, camera: Camera, image_size: Size, source:
     inverse = replace(camera, camera_from_lidar=camera.camera_from_lidar.inverse())
     in_inverse_view = inverse.project(xyz, image_size).in_image.sum()
     given, other = (_floor(each.to_camera(xyz).numpy()) for each in (camera, inverse))
-    has_ground = other.share > _GROUND_SHARE and other.width > _GROUND_WIDTH and in_inverse_view > 0
-    if has_ground and other.share > 3 * given.share:
+    if in_inverse_view > 0 and other.is_ground and other.share > 3 * given.share:
         evidence = "the ground is not towards the bottom of the image, and with the inverse it is"
     elif in_view == 0 and in_inverse_view > 0.2 * len(xyz):
         evidence = "no point lands in the image, and with the inverse many do"
     else:
-        return not (in_view > 0 and given.share > max(_GROUND_SHARE, 2 * other.share))
+        return not (in_view > 0 and given.is_ground and given.share > 2 * other.share)
     raise InputError(
         f"{source}: the extrinsic is inverted: {evidence}; swap `camera_from_lidar` and `lidar_from_camera`, or give "
-        "the inverse matrix (if the camera is mounted on its side or upside down, turn its images upright instead)"
+        "the inverse matrix (if it is right and the camera is not upright, set `trust_extrinsic: true` in dataset.yaml)"
     )
 
 
@@ -105,21 +107,31 @@ def _sample(cloud: PointCloud) -> np.ndarray:
 
 
 def _floor(points: np.ndarray) -> _Floor:
-    """The fullest plane under a camera pitched by up to 42 degrees and rolled by 12, among (S, 3) in its frame."""
+    """The fullest plane under a camera pitched by up to 42 degrees and rolled by 21, among (S, 3) in its frame."""
     nearest, farthest = _GROUND_RANGE
     ranges = np.linalg.norm(points, axis=1)
     points = points[(ranges > nearest) & (ranges < farthest)]
     if len(points) < 100:
         return _Floor(0, 0)
-    pitch, roll = (angles.ravel() for angles in np.radians(np.mgrid[-42:43:2, -12:13:3]))
-    downs = np.stack([np.sin(roll) * np.cos(pitch), np.cos(roll) * np.cos(pitch), np.sin(pitch)], axis=1)  # (N, 3)
-    slabs = np.ceil(downs @ points.T / _SLAB).clip(min=0).astype(np.int64)  # (N, S); 0 is above the camera
-    count = round(farthest / _SLAB) + 2
-    shares = np.bincount((slabs + count * np.arange(len(downs))[:, None]).ravel(), minlength=count * len(downs))
-    shares = shares.reshape(-1, count) / len(points)
-    on_plane = shares[:, 1:-1] + shares[:, 2:]  # two slabs thick, so that a plane on their border is not halved
-    on_plane[1 - shares.cumsum(1)[:, 2:] > 0.5 * on_plane] = 0  # too much lies beyond it
-    down, slab = np.unravel_index(on_plane.argmax(), on_plane.shape)
-    members = points[np.isin(slabs[down], (slab + 1, slab + 2))]
-    width = np.sqrt(abs(np.linalg.eigvalsh(np.cov(members.T))[1])) if len(members) > 3 else 0
-    return _Floor(float(on_plane[down, slab]), float(width))
+    rough, _ = _fullest_plane(points, np.mgrid[-42:43:3, -21:22:3].reshape(2, -1), slab=0.6)
+    _, on_plane = _fullest_plane(points, rough[:, None] + np.mgrid[-6:7, -6:7].reshape(2, -1) / 2, slab=0.2)
+    width = np.sqrt(abs(np.linalg.eigvalsh(np.cov(points[on_plane].T))[1])) if on_plane.sum() > 3 else 0
+    return _Floor(float(on_plane.mean()), float(width))
+
+
+def _fullest_plane(points: np.ndarray, tilts: np.ndarray, slab: float) -> tuple[np.ndarray, np.ndarray]:
+    """Which of (2, N) pitches and rolls has the fullest layer with little beyond it, and (S,) who is in that layer.
+
+    A layer is two slabs thick, so that a plane on their border is not halved.
+    """
+    pitch, roll = np.radians(tilts)
+    downs = np.stack([np.sin(roll) * np.cos(pitch), np.cos(roll) * np.cos(pitch), np.sin(pitch)], axis=1)
+    depths = np.einsum("nd,ds->ns", (downs / slab).astype(np.float32), points.T.copy())
+    slabs = np.ceil(depths).clip(min=0).astype(np.int64)  # (N, S); 0 is above the camera
+    size = slabs.max() + 3
+    counts = np.bincount((slabs + size * np.arange(len(downs))[:, None]).ravel(), minlength=size * len(downs))
+    counts = counts.reshape(-1, size)
+    layers = counts[:, 1:-1] + counts[:, 2:]
+    layers[len(points) - counts.cumsum(1)[:, 2:] > layers / 2] = 0
+    tilt, layer = np.unravel_index(layers.argmax(), layers.shape)
+    return tilts[:, tilt], np.isin(slabs[tilt], (layer + 1, layer + 2)) & layers.any()

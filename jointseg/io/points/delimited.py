@@ -12,7 +12,7 @@ from jointseg.io.text import read_text
 
 _DELIMITERS = (";", "\t", "|", ",", None)  # None is any white space
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf|infinity)", re.IGNORECASE)
-_COMMENTS = ("#", "//", "%")
+_COMMENT = re.compile(r"\s*(//|%|#(?!N/A|[A-Z/0]+[!?]))")  # a spreadsheet's #N/A or #REF! is a damaged row
 _MAX_PREAMBLE = 100
 
 
@@ -20,36 +20,45 @@ def read_delimited(path: Path, columns: Columns) -> Fields:
     text = read_text(path)
     check_count(text.count("\n") - _MAX_PREAMBLE)
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip(' \t,;|"')]
-    start, delimiter = _first_point(lines)
-    header, title_end = _header(lines[:start], delimiter)
-    for number, line in lines[title_end:start]:
-        # What is passed over must not be a damaged point. A lone integer is the count that .pts files start with.
-        if _NUMBER.fullmatch(re.split(r'[\s;|"]+', line.strip(' \t;|,"'))[0]) and not line.strip().isdecimal():
-            raise InputError(f"line {number} ({line[:80]!r}) is neither a header nor a point; correct or remove it")
+    first, delimiter = _first_point(lines)
+    header, header_end = _header(lines[:first], delimiter)
+    # Rows above the first whole point may be points with missing or damaged values, and must not be passed over.
+    early = [row for row in lines[header_end:first] if _is_row(row[1], delimiter, under_header=header_end > 0)]
+    body = [row for row in early + lines[first:] if not _COMMENT.match(row[1])]
 
-    body = [(number, line) for number, line in lines[start:] if not line.lstrip().startswith(_COMMENTS)]
-    if delimiter != "," and not any("." in line for _, line in body):
-        body = [(number, line.replace(",", ".")) for number, line in body]
-    cells = _split(body[0][1], delimiter)
-    if delimiter:  # an empty cell is a missing value
-        empty = re.compile(rf"(?:^|(?<=[{delimiter}])) *(?=[{delimiter}]|$)")
-        body = [(number, empty.sub("nan", line)) for number, line in body]
+    cells = _split(lines[first][1], delimiter)
     width = len(_trimmed(cells))
-    if header and (columns is None or isinstance(columns, int)):
-        if not width <= len(header) <= len(cells):
-            raise InputError(
-                f"its header names {len(header)} columns and line {body[0][0]} has {width}; make them agree"
-            )
-        names: Sequence[str] = header
-    else:
+    names: Sequence[str] = header
+    if not header or not isinstance(columns, int | None):
         names = names_for(width, columns)
-    return parse_rows(body, len(cells), locate(names), delimiter)
+    elif not width <= len(header) <= len(cells):
+        raise InputError(
+            f"its header has {len(header)} columns and line {lines[first][0]} has {width}; make them agree"
+        )
+    return parse_rows(_as_plain_numbers(body, delimiter), len(cells), locate(names), delimiter)
+
+
+def _as_plain_numbers(body: list[tuple[int, str]], delimiter: str | None) -> list[tuple[int, str]]:
+    """With `nan` in empty cells, and points for decimal commas. Beside points, a comma is ambiguous and stays."""
+    numbers, lines = zip(*body, strict=True)
+    text = "\n".join(lines)
+    if delimiter != "," and "." not in text:
+        text = text.replace(",", ".")
+    if delimiter:
+        text = re.sub(rf"([{delimiter}\n]) *(?=[{delimiter}\n])", r"\1nan", f"\n{text}\n")[1:-1]
+    return list(zip(numbers, text.split("\n"), strict=True))
+
+
+def _is_row(line: str, delimiter: str | None, under_header: bool) -> bool:
+    """Whether a line is data, and not a title, a row of units or the lone count that .pts files start with."""
+    numeric = [bool(_NUMBER.fullmatch(cell)) for cell in _split(line, delimiter) if cell]
+    return any(numeric if under_header else numeric[:1]) and not line.strip().isdecimal()
 
 
 def _first_point(lines: list[tuple[int, str]]) -> tuple[int, str | None]:
     """The index of the first line that holds three numbers, and the delimiter that parts them."""
     for index, (_, line) in enumerate(lines[:_MAX_PREAMBLE]):
-        if line.lstrip().startswith(_COMMENTS):
+        if _COMMENT.match(line):
             continue
         for delimiter in _DELIMITERS:
             if sum(bool(_NUMBER.fullmatch(cell)) for cell in _split(line, delimiter)) >= 3:
@@ -65,7 +74,7 @@ def _header(preamble: list[tuple[int, str]], delimiter: str | None) -> tuple[lis
         names = max((_trimmed(_split(bare, each)) for each in (delimiter, ",", None)), key=_axes_named)
         if _axes_named(names) == 3:
             return names, index + 1
-        if len(names) >= 3 and not line.lstrip().startswith(_COMMENTS):
+        if len(names) >= 3 and not _COMMENT.match(line) and not any(map(_NUMBER.fullmatch, names)):
             unknown = unknown or names
     return unknown, 0
 
