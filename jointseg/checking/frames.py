@@ -98,13 +98,13 @@ def _draw(frame: Frame, classes: Classes | None, both_ways: bool) -> dict[str, T
     if frame.cloud is not None and frame.camera and frame.camera.camera_from_lidar is not None:
         pixels, depth, shown = _project(frame.cloud, frame.camera, frame.size)
         pictures["Points, with the extrinsic as given"] = draw_points(frame.image, pixels[shown], depth[shown])
-        if classes and frame.point_labels is not None:
-            labelled = draw_point_labels(frame.image, pixels[shown], frame.point_labels[shown], classes)
-            pictures["Point labels"] = labelled
         if both_ways:
             inverse = replace(frame.camera, camera_from_lidar=frame.camera.camera_from_lidar.inverse())
-            pixels, depth, shown = inverse.project(frame.cloud.xyz, frame.size)
-            pictures["Points, with the extrinsic inverted"] = draw_points(frame.image, pixels[shown], depth[shown])
+            other = inverse.project(frame.cloud.xyz, frame.size)
+            inverted = draw_points(frame.image, other.pixels[other.in_image], other.depth[other.in_image])
+            pictures["Points, with the extrinsic inverted"] = inverted
+        if classes and frame.point_labels is not None:
+            pictures["Point labels"] = draw_point_labels(frame.image, pixels[shown], frame.point_labels[shown], classes)
     if classes and frame.labels is not None:
         pictures["Pixel labels"] = draw_labels(frame.image, frame.labels, classes)
     return pictures or {"Image": frame.image}

@@ -51,6 +51,7 @@ class DescribedDataset(FileDataset):
         self._calibrations = self._pair_calibrations()
         self.scans = {name: self.scans[name] for name in self._calibrations}
         self._cameras: dict[tuple[Path, ...], Camera] = {}
+        self._settled: set[tuple[float, ...]] = set()
         self.classes = None
         if labels and (about.classes is not None or self.labelled):
             try:
@@ -78,7 +79,12 @@ class DescribedDataset(FileDataset):
         check_units(cloud, camera)
         if self.about.points_frame == "camera" or self.about.trust_extrinsic or cloud.pixels is not None:
             return False
-        return check_extrinsic(cloud, camera, size, camera.source)
+        # The test takes longer than reading the frame, and one scan that shows the direction settles it for the rig.
+        extrinsic = () if camera.camera_from_lidar is None else tuple(camera.camera_from_lidar.flatten().tolist())
+        if extrinsic not in self._settled and check_extrinsic(cloud, camera, size, camera.source):
+            return True
+        self._settled.add(extrinsic)
+        return False
 
     def read_point_file(self, name: str) -> PointCloud | None:
         return read_points(self.scans[name], self.about.point_columns) if self.about.points else None

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -113,8 +114,8 @@ def _resolve(root: Path, value: Any) -> Path:
     """An existing file or folder, named relative to the dataset or absolutely."""
     if not isinstance(value, str | int) or isinstance(value, bool):
         raise InputError("it must be one path; write it in quotes")
-    path = root / Path(str(value).replace("\\", "/")).expanduser()
-    if not path.exists():
+    path = root / os.path.expanduser(str(value).replace("\\", "/"))  # noqa: PTH111
+    if not os.path.exists(path):  # noqa: PTH110 (pathlib's two raise on text that is no path)
         close = difflib.get_close_matches(path.name.lower(), [entry.name for entry in path.parent.glob("*")], n=1)
         raise InputError(f"{path} does not exist; " + (f"did you mean {close[0]}?" if close else "correct the path"))
     return path
@@ -126,6 +127,9 @@ def _conflicts(given: set[str], values: dict[str, Any]) -> list[str]:
         "`images` is missing; add `images: FOLDER`": "images" not in given,
         f"it gives {' and '.join(sources)}; keep one source of points": len(sources) > 1,
         "`point_labels` need `points`; add the folder of scans": "point_labels" in given and "points" not in given,
+        "`point_scale` is for point files; use `depth_scale` or `disparity_scale`": (
+            "point_scale" in given and bool(sources) and "points" not in given
+        ),
         "`disparity` needs `baseline`; add the distance between the two cameras in metres": (
             "disparity" in given and "baseline" not in given
         ),

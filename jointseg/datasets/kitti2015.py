@@ -12,7 +12,7 @@ from jointseg.errors import InputError
 from jointseg.geometry.camera import Camera, Size
 from jointseg.geometry.cloud import PointCloud
 from jointseg.io.calibration.kitti import Entries
-from jointseg.io.depth import points_from_disparity, read_depth_values
+from jointseg.io.depth import points_from_image, read_depth_values
 from jointseg.io.masks import read_mask
 from jointseg.io.text import reading
 
@@ -66,8 +66,8 @@ class Kitti2015(FileDataset):
 
     def read_scan(self, name: str, size: Size) -> tuple[PointCloud, Camera]:
         camera, baseline = _read_rig(self._calibrations / f"{name.removesuffix('_10')}.txt")
-        disparity = read_depth_values(self.scans[name], size).astype("float32") / 256
-        return points_from_disparity(disparity, baseline, camera, name), camera
+        disparity = read_depth_values(self.scans[name], size)
+        return points_from_image(disparity, 1 / 256, camera, name, baseline), camera
 
     def read_mask(self, name: str, size: Size) -> Tensor:
         ids = read_mask(self.masks[name], size)

@@ -8,7 +8,7 @@ from pathlib import Path
 Files = dict[str, Path]  # by frame name
 
 
-def natural_order(name: str) -> list[str | int]:
+def _natural_order(name: str) -> list[str | int]:
     """A sort key that puts frame_2 before frame_10."""
     return [int(part) if position % 2 else part for position, part in enumerate(re.split(r"([0-9]+)", name))]
 
@@ -29,7 +29,7 @@ def list_files(folder: Path, suffixes: Collection[str], skip: Collection[Path] =
 
 
 def in_order(files: Files) -> list[str]:
-    return sorted(files, key=natural_order)
+    return sorted(files, key=_natural_order)
 
 
 def without_partner(files: Mapping[str, Path], partners: Collection[str], missing: str, fix: str) -> list[str]:

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from jointseg.datasets.description import Description
@@ -12,7 +11,7 @@ from jointseg.geometry.camera import Camera, Size
 from jointseg.geometry.cloud import PointCloud
 from jointseg.geometry.resection import fit_camera
 from jointseg.io import read_points
-from jointseg.io.depth import points_from_depth, points_from_disparity, read_depth_values
+from jointseg.io.depth import points_from_image, read_depth_values
 
 OFF_CENTRE = 0.2  # of the image's side; real principal points lie within a few hundredths of its centre
 STREET_DEPTHS = (0.3, 300)  # metres: bounds on the median depth of an image
@@ -86,11 +85,7 @@ def _read_depth(about: Description, name: str, path: Path, camera: Camera, size:
     fix = f"set `{key}` in dataset.yaml to the {unit} that one stored unit means (1/256 in KITTI's files)"
     if scale is None and values.dtype.kind != "f":
         raise InputError(f"{about.path}: whole-numbered images do not say their unit; {fix}")
-    values = values.astype(np.float32) * (scale or 1)
-    if about.disparity and about.baseline:
-        cloud = points_from_disparity(values, about.baseline, camera, name)
-    else:
-        cloud = points_from_depth(values, camera, name)
+    cloud = points_from_image(values, scale or 1, camera, name, about.baseline if about.disparity else None)
     if len(cloud) and not STREET_DEPTHS[0] < (median := float(cloud.xyz[:, 2].nanmedian())) < STREET_DEPTHS[1]:
         fix += ", and give `baseline` in metres" if about.disparity else ", or 0.001 for millimetres"
         raise InputError(f"{path}: its median depth comes out as {median:,.2f} m, which is no street's; {fix}")

@@ -1,10 +1,11 @@
 """Depth and disparity images, read as the points that a scanner would have given."""
 
+import os
 import zlib
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from jointseg.errors import InputError
 from jointseg.geometry.camera import Camera
@@ -33,37 +34,41 @@ def read_depth_values(path: Path, size: tuple[int, int]) -> np.ndarray:
     return values
 
 
-def points_from_depth(depth: np.ndarray, camera: Camera, name: str) -> PointCloud:
+def points_from_image(
+    values: np.ndarray, scale: float, camera: Camera, name: str, baseline: float | None
+) -> PointCloud:
     """Points in the camera's frame, one at random from each cell of a scanner's angular grid.
 
     Args:
-        depth: (H, W) metres along the optical axis; zero, negative or not finite where there is none.
+        values: (H, W) zero, negative or not finite where nothing was measured.
+        scale: turns `values` into metres along the optical axis, or into pixels of disparity.
         name: the frame's name, which seeds the choice.
+        baseline: for disparity, the metres between the two rectified cameras; None for depth.
     """
-    measured = np.flatnonzero((depth > 0) & (depth < np.inf))
-    rows, columns = np.divmod(measured, depth.shape[1])
-    kept = _thin(columns, rows, camera, seed=zlib.crc32(name.encode()))
-    pixels = torch.from_numpy(np.stack([columns[kept], rows[kept]], axis=1)).float()
-    return PointCloud(camera.unproject(pixels, torch.from_numpy(depth.ravel()[measured[kept]]).float()))
-
-
-def points_from_disparity(disparity: np.ndarray, baseline: float, camera: Camera, name: str) -> PointCloud:
-    """As `points_from_depth`, for (H, W) disparity in pixels between rectified cameras `baseline` metres apart."""
-    with np.errstate(divide="ignore"):
-        return points_from_depth(float(camera.intrinsics[0, 0]) * baseline / disparity, camera, name)
-
-
-def _thin(u: np.ndarray, v: np.ndarray, camera: Camera, seed: int) -> np.ndarray:
-    """The positions to keep among (P,) pixels, in order. Distortion is left out, as it only bends the grid."""
-    if not len(u):
-        return np.zeros(0, dtype=np.int64)
     (fx, _, cx), (_, fy, cy) = camera.intrinsics[:2].tolist()
-    x, y = (u.astype(np.float32) - cx) / fx, (v.astype(np.float32) - cy) / fy
-    azimuth = np.floor((np.degrees(np.arctan(x)) + 90) / AZIMUTH_STEP).astype(np.int64)
-    elevation = np.floor((np.degrees(np.arctan(y / np.sqrt(1 + x * x))) + 90) / ELEVATION_STEP).astype(np.int64)
-    cell = (elevation - elevation.min()) * (azimuth.max() + 1) + azimuth
+    measured = np.flatnonzero((values > 0) & np.isfinite(values))
+    cells = _cells(*values.shape, fx, fy, cx, cy)[measured]
+    kept = measured[_one_per_cell(cells, seed=zlib.crc32(os.fsencode(name)))]
+    rows, columns = np.divmod(kept, values.shape[1])
+    scaled = values.ravel()[kept].astype(np.float32) * scale
+    depth = scaled if baseline is None else fx * baseline / scaled
+    return PointCloud(camera.unproject(np.stack([columns, rows], axis=1), depth))
+
+
+@lru_cache(maxsize=8)
+def _cells(height: int, width: int, fx: float, fy: float, cx: float, cy: float) -> np.ndarray:
+    """(H * W,) each pixel's cell. Distortion is left out, as it only bends the grid."""
+    x, y = (np.arange(width, dtype=np.float32) - cx) / fx, (np.arange(height, dtype=np.float32)[:, None] - cy) / fy
+    azimuth = ((np.degrees(np.arctan(x)) + 90) / AZIMUTH_STEP).astype(np.int32)
+    elevation = ((np.degrees(np.arctan(y / np.sqrt(1 + x * x))) + 90) / ELEVATION_STEP).astype(np.int32)
+    azimuth -= azimuth.min()
+    return ((elevation - elevation.min()) * (azimuth.max() + 1) + azimuth).ravel()
+
+
+def _one_per_cell(cells: np.ndarray, seed: int) -> np.ndarray:
+    """The positions to keep among (P,) cells, in order."""
     # A ticket is random in its high bits and holds its position in the low ones, so a cell's maximum names its winner.
-    tickets = np.random.default_rng(seed).integers(1 << 30, size=len(cell)) << 32 | np.arange(len(cell))
-    winners = np.full(cell.max() + 1, -1)
-    np.maximum.at(winners, cell, tickets)
+    tickets = np.random.default_rng(seed).integers(1 << 30, size=len(cells)) << 32 | np.arange(len(cells))
+    winners = np.full(cells.max(initial=0) + 1, -1)
+    np.maximum.at(winners, cells, tickets)
     return np.sort(winners[winners >= 0] & 0xFFFFFFFF)

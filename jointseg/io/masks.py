@@ -104,12 +104,21 @@ def _choose_reading(path: Path, swatches: _Swatches, legend: Legend) -> list[int
     if not valid:
         kind = min(readings, key=lambda kind: np.equal(readings[kind], UNKNOWN).take(swatches.index).sum())
         raise _unknown_labels(path, swatches, kind, np.equal(readings[kind], UNKNOWN), legend)
-    if len(valid) == 2 and not torch.equal(*(legend.classes.indices(torch.tensor(ids)) for ids in valid)):
+    # A re-ordered palette can fit the ids by chance, so there even some known colours count against them.
+    is_coloured = any(len(set(colour[:3])) > 1 for colour in swatches.colours or ())
+    if len(readings) == 2 and (len(valid) == 2 or (is_coloured and UNKNOWN in readings["colours"])):
+        _check_agreement(path, torch.tensor(list(readings.values())), legend.classes)
+    return valid[0]
+
+
+def _check_agreement(path: Path, readings: Tensor, classes: Classes) -> None:
+    """Refuse (2, S) ids of the swatches, by value and by colour, that name different classes."""
+    by_value, by_colour = classes.indices(readings[:, (readings != UNKNOWN).all(0)])
+    if not torch.equal(by_value, by_colour):
         raise InputError(
             f"{path}: its values name other classes than its colours do; "
             "say which to believe with `masks_hold: ids` or `masks_hold: colours` in dataset.yaml"
         )
-    return valid[0]
 
 
 def _unknown_labels(path: Path, swatches: _Swatches, kind: str, unknown: np.ndarray, legend: Legend) -> InputError:

@@ -1,5 +1,6 @@
 """Folds for cross-validation. Neighbouring frames look alike, so frames are never shuffled."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from torch import Tensor
 
 from jointseg.classes import Classes
 from jointseg.datasets.base import Dataset
-from jointseg.datasets.pairing import find_file, natural_order
+from jointseg.datasets.pairing import find_file
 from jointseg.errors import InputError
 from jointseg.io.images import IMAGE_SUFFIXES
 from jointseg.io.tables import read_table
@@ -36,8 +37,12 @@ def assign_folds(dataset: Dataset, indices: Sequence[int], count: int = 5) -> Fo
     groups = groups or folds or [""] * len(rows)
     if not folds:
         return Folds(split_groups(groups, count), groups)
-    order = sorted(set(folds), key=natural_order)
-    return Folds([order.index(fold) for fold in folds], groups)
+    for row in rows:
+        if not re.fullmatch(r"\d{1,9}", _loosely(row["fold"])):
+            raise InputError(f"{path}: frame {row['frame']} has the fold {row['fold']!r}; number the folds 0, 1, 2 ...")
+    numbers = [int(_loosely(fold)) for fold in folds]
+    order = sorted(set(numbers))
+    return Folds([order.index(number) for number in numbers], groups)
 
 
 def split_groups(groups: list[str], count: int) -> list[int]:

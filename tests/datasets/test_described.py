@@ -1,4 +1,6 @@
+import dataclasses
 import json
+import random
 import shutil
 
 import numpy as np
@@ -6,6 +8,7 @@ import pytest
 import torch
 
 from jointseg.datasets import open_dataset
+from jointseg.datasets.description import Description
 from jointseg.errors import InputError
 from tests.datasets.export import write_yaml
 
@@ -266,3 +269,33 @@ def test_a_depth_image_must_state_a_believable_unit(own):
     assert_refused(own, r"000000\.png: its median depth.*0\.001 for millimetres")
     own.edit(depth="camera", images="masks", labels=None)
     assert_refused(own, "colour or 8-bit picture")
+
+
+ODD_VALUES = [
+    0,
+    -1,
+    1.5,
+    True,
+    "",
+    "nan",
+    "x/y",
+    "a\0",
+    "~nobody-here",
+    "y" * 300,
+    "calib.yaml",
+    "masks",
+    [],
+    [[]],
+    [None],
+]
+ODD_VALUES += [["a", 1], {}, {1: 2}, {"labels": None}, {0: {"name": []}}, {"a": {"id": -1}}, [{"name": "a", "r": 1}]]
+
+
+@pytest.mark.parametrize("key", [field.name for field in dataclasses.fields(Description)][2:])
+def test_any_value_of_a_key_is_read_or_refused_with_a_message(own, key):
+    for value in random.Random(key).sample(ODD_VALUES, 8):
+        own.edit(**{key: value})
+        try:
+            assert open_dataset(own.root)[0].size == (96, 256)
+        except InputError as error:
+            assert str(own.root) in str(error)

@@ -68,6 +68,8 @@ def test_a_palette_whose_values_and_colours_disagree_needs_a_choice(read):
     entries = [Entry(entry.name, 2 - position, entry.colour) for position, entry in enumerate(ENTRIES)]
     with pytest.raises(InputError, match=r"m\.png.*masks_hold: ids"):
         read(paletted(INDEX, COLOURS), make_legend(entries, "table"))
+    with pytest.raises(InputError, match="masks_hold"):
+        read(paletted(INDEX, [COLOURS[0], COLOURS[1], (1, 2, 3)]), make_legend(entries, "table"))
     assert np.array_equal(read(paletted(INDEX, COLOURS), make_legend(entries, "table", masks_hold="ids")), INDEX)
 
 

@@ -54,6 +54,7 @@ def test_without_a_file_folds_follow_the_layouts_groups(folds_from):
         CSV.replace("/00000", "\\"),
         CSV.replace("01,", "01.PNG,"),
         CSV.replace("02,a,10", "02,A,10.0"),
+        CSV.replace(",b,", ',"b\u00a0\n",'),
         CSV + "11/000001,d,4\n",
     ],
 )
@@ -72,6 +73,7 @@ def test_the_fold_column_is_optional_and_only_chosen_frames_need_a_row(folds_fro
         (CSV.replace("09/000001", "09/7"), "no row for frame 09/000001"),
         (CSV + "09/000001,b,3\n", "line 6: frame 09/000001 is listed twice"),
         (CSV.replace("b,2", "b,"), "frame 09/000001 has no fold"),
+        (CSV.replace("b,2", "b,n/a"), "frame 09/000001 has the fold 'n/a'"),
     ],
 )
 def test_a_bad_folds_csv_is_refused_with_the_cause(folds_from, text, message):
