@@ -1,6 +1,5 @@
 """An energy to run inference on, checked once and put in the one form that the solvers read."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -171,7 +170,7 @@ def _check_values(problem: Problem) -> tuple[bool, bool]:
         sound[f"edges: a node index is out of range; unary has {nodes} nodes"] = (lowest >= 0) & (highest < nodes)
         sound["edges: an edge joins a node to itself; add its cost to unary instead"] = (edges[0] - edges[1]).all()
         message = "weights: holds NaN or infinity; for a hard constraint, put +inf in compatibility"
-        sound[message] = weights.abs().max() < math.inf
+        sound[message] = weights.abs().max() < FORBIDDEN
         if problem.batched and nodes:
             graphs = problem.graph_of_node.take(edges.clamp(0, nodes - 1))
             sound["edges: an edge joins two graphs; shift each graph's edges by its entry in offsets"] = (

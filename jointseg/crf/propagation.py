@@ -42,13 +42,13 @@ def belief_propagation(
         temperature: softens the minimum inside messages. 1 gives marginals, and 0 normalised max-marginals.
         compatibility: (K, K) or (M, K, K) costs, indexed by the labels of edges[0] and edges[1]. Potts by default.
         offsets: (B + 1,) first node of each graph of a batch, then N.
-        damping: the share of its old value that a message keeps. By default (1 - temperature) / 2, because
+        damping: the share of its old value that a message keeps. By default (1 - temperature) / 4, because
             max-product oscillates on loops far more readily than sum-product.
         tolerance: a graph stops once none of its messages changes by more than this.
     """
     if not 0 <= temperature <= 1:
         raise InputError(f"temperature: must be from 0 (max-product) to 1 (sum-product), not {temperature}")
-    damping = (1 - temperature) / 2 if damping is None else damping
+    damping = (1 - temperature) / 4 if damping is None else damping
     check_schedule(iterations, tolerance, damping)
     problem = make_problem(unary, edges, weights, compatibility, offsets).with_finite_pairs(INFINITE)
     propagate = fused_propagate if suits_kernels(problem) and not problem.needs_gradient else _propagate
@@ -113,7 +113,8 @@ def _potts_messages(cavities: Tensor, weights: Tensor, temperature: float) -> Te
         others = -temperature * (shares.sum(dim=2, keepdim=True) - shares).scatter(2, best, 1.0).log()
     # Taking the best label's share from the total would cancel, so its rivals are summed afresh.
     others = others.scatter(2, best, _soft_minimum(cavities.scatter(2, best, INFINITE), 2, temperature))
-    return _soft_minimum(torch.stack([cavities, others + weights]), 0, temperature)[0]
+    shift = weights.detach().clamp(max=0)  # keeps the cheaper choice near zero, where rounding is finest
+    return _soft_minimum(torch.stack([cavities - shift, others + (weights - shift)]), 0, temperature)[0]
 
 
 def _soft_minimum(energies: Tensor, dim: int, temperature: float) -> Tensor:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from jointseg.crf.cpu.layout import incidence_of, padded_tables, padded_unary
+from jointseg.crf.cpu.layout import aligned_zeros, incidence_of, padded_tables, padded_unary
 from jointseg.crf.cpu.mincut import is_attractive, minimum_cut
 from jointseg.crf.cpu.rows import shape_of
 from jointseg.crf.cpu.trws import Chains, minimise
@@ -71,11 +71,12 @@ def trws(
 
 
 def _chains(problem: Problem) -> Chains:
-    unary, (first, second) = padded_unary(problem).numpy(), problem.edges.numpy()
+    unary, (first, second) = padded_unary(problem), problem.edges.numpy()
     incidence = incidence_of(np.stack([np.minimum(first, second), np.maximum(first, second)]), len(unary))
     flipped = (first > second).astype(np.int64)
-    messages = np.zeros((len(first), unary.shape[1]))
-    return Chains(unary, problem.weights.detach().numpy(), padded_tables(problem).numpy(), flipped, *incidence, messages)
+    messages = aligned_zeros(unary, len(first))
+    weights, tables = problem.weights.detach().numpy(), padded_tables(problem).numpy()
+    return Chains(unary.numpy(), weights, tables, flipped, *incidence, messages)
 
 
 def _close_gaps(problem: Problem, chains: Chains, labels: np.ndarray, figures: np.ndarray) -> None:

@@ -66,3 +66,21 @@ def test_parameters_can_be_used_without_gradients(random_case, solver):
     for mode in (torch.no_grad, torch.inference_mode):
         with mode():
             assert_close(case.solve(solver).log_marginals, expected)
+
+
+@pytest.mark.parametrize("solver", [mean_field, belief_propagation])
+def test_more_labels_than_the_kernels_take_work_in_float32(random_case, pairwise, solver):
+    case = random_case(0, pairwise, labels=130, loops=4, hard=True)
+    expected = case.solve(solver, iterations=2).log_marginals.exp()
+    found = case.to(torch.float32).solve(solver, iterations=2).log_marginals.exp()
+    assert_close(found, expected.float(), atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("temperature", [1.0, 0.0])
+@pytest.mark.parametrize("fused", [False, True])
+def test_potts_weights_of_a_million_keep_their_precision_in_float32(random_case, temperature, fused):
+    case = random_case(0, scale=1e6)
+    single = case.to(torch.float32)
+    single.unary.requires_grad_(not fused)
+    result = single.solve(belief_propagation, iterations=40, temperature=temperature)
+    assert_close(result.log_marginals.double(), case.log_marginals(temperature), atol=1e-5, rtol=0)

@@ -53,7 +53,9 @@ def test_gradients_pass_gradcheck(random_case, pairwise, solver, hard):
     def marginals(unary, weights, compatibility=None):
         return solver(unary, case.edges, weights, 3, compatibility=compatibility).log_marginals.exp()
 
-    inputs = [tensor.requires_grad_() for tensor in (case.unary, case.weights, case.compatibility) if tensor is not None]
+    inputs = [
+        tensor.requires_grad_() for tensor in (case.unary, case.weights, case.compatibility) if tensor is not None
+    ]
     assert torch.autograd.gradcheck(marginals, inputs, fast_mode=True)
 
 

@@ -44,6 +44,13 @@ def _padded(rows: Tensor, value: float) -> Tensor:
     return pad(rows, (0, padded_width(labels, rows.element_size()) - labels), value=value).contiguous()
 
 
+def aligned_zeros(like: Tensor, *leading: int) -> np.ndarray:
+    """Rows as wide as those of `like`. PyTorch aligns them to cache lines, and NumPy does not."""
+    array = like.new_empty(*leading, like.shape[-1]).numpy()
+    array.fill(0)
+    return array
+
+
 def incidence_of(edges: np.ndarray, nodes: int) -> Incidence:
     """From (2, E) edges."""
     # Unsigned indices spare Numba the test for negative ones.

@@ -35,7 +35,7 @@ class _Update(torch.autograd.Function):
     def forward(ctx: Any, beliefs: Tensor, unary: Tensor, weights: Tensor, tables: Tensor, graph: Incidence) -> Tensor:
         marginals, updated = torch.empty_like(unary), torch.empty_like(unary)
         _over_nodes(_softmin, beliefs, marginals)
-        _over_nodes(_add_pair_costs, marginals, unary, weights, tables, *graph, False, updated)
+        _over_nodes(_add_pair_costs, marginals, unary, weights, tables, *graph, _each_term(weights), False, updated)
         ctx.save_for_backward(marginals, weights, tables)
         ctx.graph = graph
         return updated
@@ -48,7 +48,8 @@ class _Update(torch.autograd.Function):
         to_beliefs = to_weights = to_tables = None
         if ctx.needs_input_grad[0]:
             to_beliefs = torch.empty_like(marginals)
-            _over_nodes(_add_pair_costs, upstream, marginals, weights, tables, *ctx.graph, True, to_beliefs)
+            terms = _each_term(weights)
+            _over_nodes(_add_pair_costs, upstream, marginals, weights, tables, *ctx.graph, terms, True, to_beliefs)
         if ctx.needs_input_grad[2] or ctx.needs_input_grad[3]:
             to_weights, to_tables = torch.empty_like(weights), torch.zeros_like(tables)
             blocks = tables.new_zeros(math.ceil(len(marginals) / BLOCK), *tables.shape[1:])
@@ -56,6 +57,11 @@ class _Update(torch.autograd.Function):
             # The two halves of `tables` are one matrix and its transpose, so one half can take the whole gradient.
             to_tables[1] = torch.from_numpy(blocks.numpy().sum(axis=0))
         return to_beliefs, upstream, to_weights, to_tables, None
+
+
+def _each_term(weights: Tensor) -> tuple[int, ...]:
+    """A tuple's length is known to the compiler, which then unrolls the loops over terms."""
+    return (0,) * weights.shape[1]
 
 
 def _over_nodes(function: Callable[..., None], *arguments: Any) -> None:
@@ -86,12 +92,13 @@ def _add_pair_costs(
     starts: np.ndarray,
     neighbours: np.ndarray,
     edges: np.ndarray,
+    each_term: tuple[int, ...],
     backwards: bool,
     result: np.ndarray,
 ) -> None:
     """Forwards, `own` is the unary, added to L(values). Backwards, it is the marginals, to pull L(values) through."""
-    _, terms, labels, width = tables.shape
-    gathered = np.empty((2, terms, width), np.float32)  # weighted sums of the neighbours' rows
+    terms, labels = len(each_term), tables.shape[2]
+    gathered = np.empty((2, terms, 8 * len(shape)), np.float32)  # weighted sums of the neighbours' rows
     for node in range(start, stop):
         row = load(own, node, shape)
         zero = filled(row, 0.0)
@@ -103,8 +110,8 @@ def _add_pair_costs(
             for term in range(terms):
                 store(gathered, slot + term, load(gathered, slot + term, shape) + weights[edge, term] * other)
         as_first, as_second = zero, zero
-        for term in range(terms):
-            for label in range(labels):
+        for label in range(labels):
+            for term in range(terms):
                 as_first += gathered[0, term, label] * load(tables, term * labels + label, shape)
                 as_second += gathered[1, term, label] * load(tables, (terms + term) * labels + label, shape)
         costs = as_first + as_second

@@ -1,4 +1,7 @@
-"""One message along one edge, from the sender's row of energies. None is normalised."""
+"""One message along one edge, from the sender's row of energies. Callers normalise it.
+
+A repulsive Potts edge charges -w for agreeing, not w for differing, which keeps the cheaper choice finely rounded.
+"""
 
 import math
 
@@ -32,7 +35,7 @@ def potts_minimum(cavity: Row, weight: float) -> Row:
         return minimum(cavity, weight)
     best = first_at_most(cavity, 0.0)
     others = replaced(filled(cavity, 0.0), best, lowest(replaced(cavity, best, INFINITE)))
-    return minimum(cavity, others + weight)
+    return minimum(cavity - weight, others)
 
 
 @inlined
@@ -45,9 +48,10 @@ def potts_soft_minimum(cavity: Row, weight: float, temperature: float) -> Row:
     rivals = replaced(cavity, best, INFINITE)
     runner_up = lowest(rivals)
     rest = replaced(total(shares) - shares, best, total(exp2((rivals - runner_up) * rate)))
-    others = replaced(filled(cavity, 0.0), best, runner_up) - bit * log2(rest) + weight
-    smaller = minimum(cavity, others)
-    return smaller - bit * log2(exp2((maximum(cavity, others) - smaller) * rate) + 1.0)
+    others = replaced(filled(cavity, 0.0), best, runner_up) - bit * log2(rest) + max(weight, np.float32(0))
+    same = cavity - min(weight, np.float32(0))
+    smaller = minimum(same, others)
+    return smaller - bit * log2(exp2((maximum(same, others) - smaller) * rate) + 1.0)
 
 
 @inlined

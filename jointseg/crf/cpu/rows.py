@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_jitable, register_model, type_callable
+from numba.extending import lower_builtin, models, register_jitable, register_model, type_callable
 
 Row = Any
 Shape = tuple[int, ...]
@@ -23,6 +23,7 @@ Shape = tuple[int, ...]
 REGISTER_BYTES = 32
 INT32 = ir.IntType(32)
 
+intrinsic: Any = extending.intrinsic  # Its own annotation keeps the first argument, which callers do not pass.
 # For the helpers of kernels: rows stay in registers only if the call disappears.
 inlined = register_jitable(forceinline=True, error_model="numpy", fastmath={"contract"})
 
@@ -228,6 +229,7 @@ def _exp2(builder: Any, x: Any) -> Any:
     x = _larger(builder, x, x.type([-100.0] * 8))
     shifted = builder.fadd(x, rounder)
     fraction = builder.fsub(x, builder.fsub(shifted, rounder))
+    # The range is lopsided so that the fit does not sample 0 / 0.
     power = _polynomial(builder, fraction, [*_fitted(lambda f: (2**f - 1) / f, 4, -0.5, 0.501), 1.0])
     exponent = builder.shl(builder.bitcast(shifted, integers), integers([23] * 8))
     return builder.bitcast(builder.add(builder.bitcast(power, integers), exponent), x.type)

@@ -85,6 +85,7 @@ def _pass(chains: Chains, potts: bool, start: int, stop: int, end: int, scratch:
             bound += least
             if potts:
                 message = potts_minimum(cavity - least, weights[edge, 0])
+                bound += min(weights[edge, 0], 0.0)
             else:
                 message = table_minimum(cavity - least, tables, weights, edge, 1 ^ end ^ flipped[edge], scratch, shape)
                 message = where_below(message, FORBIDDEN, message, INFINITE)  # or sharing would wear infinity down
