@@ -1,7 +1,7 @@
 """How CPU kernels are compiled, and how they use several cores.
 
 Kernels are serial and release the GIL, and `spread` runs them on plain threads. Numba's own `parallel=True` compiles
-several times slower, ignores `torch.set_num_threads`, and is unsafe after a fork or, on some platforms, between threads.
+slower, ignores `torch.set_num_threads`, and is unsafe after a fork or, on some platforms, between threads.
 """
 
 import ctypes
@@ -16,6 +16,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 import torch
 
 Result = TypeVar("Result")
@@ -24,6 +25,10 @@ Result = TypeVar("Result")
 kernel: Callable[[Callable[..., Any]], Any] = numba.njit(
     cache=True, nogil=True, error_model="numpy", fastmath={"contract"}, no_cfunc_wrapper=True
 )
+
+# glibc keeps freed memory up to twice the largest block it has seen freed, to a limit of 32 MiB. Without this one
+# it hands a frame's scratch arrays back to the system and the next frame pays milliseconds in page faults.
+np.empty(31 << 20, np.uint8)
 
 _reserved_threads: ContextVar[int] = ContextVar("reserved_threads", default=0)
 

@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-LANES = 16
+LANES = 8
 
 
 class Lanes(types.Type):
@@ -38,6 +38,22 @@ def load(_: Any, array: Any, index: Any) -> Any:
         return builder.load(_address(context, builder, signature, values), align=1)
 
     return Lanes(array.dtype)(array, index), generate
+
+
+@intrinsic
+def load_part(_: Any, array: Any, index: Any, count: Any, otherwise: Any) -> Any:
+    """As `load` on float32, but only the first `count` lanes touch memory. The rest are the scalar `otherwise`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        limit = _broadcast(context, builder, values[2], count, types.int32)
+        mask = builder.icmp_signed("<", limit.type(list(range(LANES))), limit)
+        rest = _broadcast(context, builder, values[3], otherwise, array.dtype)
+        arguments = _address(context, builder, signature, values), ir.IntType(32)(1), mask, rest
+        function = ir.FunctionType(rest.type, [argument.type for argument in arguments])
+        name = f"llvm.masked.load.v{LANES}f32"
+        return builder.call(cgutils.get_or_insert_function(builder.module, function, name), arguments)
+
+    return Lanes(types.float32)(array, index, count, otherwise), generate
 
 
 @intrinsic

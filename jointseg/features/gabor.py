@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from jointseg.kernels import kernel, spread
+from jointseg.lanes import LANES, fill, load_part, store
 from jointseg.superpixels.regions import Regions, Runs
 
 WAVELENGTHS = (4, 8, 16)  # pixels
@@ -39,7 +40,17 @@ def _make_filters() -> np.ndarray:
 
 _FILTERS = _make_filters()
 # Blurring weakens a wave by cos^3(pi / wavelength) at each level, which these undo, along with the 8-bit scale.
-_GAINS = [math.prod(math.cos(math.pi / w) ** -3 for w in WAVELENGTHS[1 : i + 1]) / 255 for i in range(len(WAVELENGTHS))]
+_GAINS = tuple(
+    np.cumprod([1 / 255, *(math.cos(math.pi / wavelength) ** -3 for wavelength in WAVELENGTHS[1:])]).tolist()
+)
+# The vertical and the horizontal filter of each response. The two diagonals are sums and differences of the same four.
+_PAIRS = np.array(
+    [
+        (_ENVELOPE, _COS), (_ENVELOPE, _SIN), (_COS, _ENVELOPE), (_SIN, _ENVELOPE),
+        (_SLANT_COS, _SLANT_COS), (_SLANT_SIN, _SLANT_SIN), (_SLANT_COS, _SLANT_SIN), (_SLANT_SIN, _SLANT_COS),
+        (_BLUR, _BLUR),
+    ]
+)  # fmt: skip
 
 
 def gabor_features(grey: Tensor, regions: Regions) -> Tensor:
@@ -73,15 +84,15 @@ def _filter_level(level: Tensor, filters: Tensor) -> tuple[Tensor, Tensor]:
 
 def gabor_features_fused(grey: Tensor, runs: Runs) -> Tensor:
     """`gabor_features` for one (H, W) image on the CPU."""
-    means = np.empty((len(WAVELENGTHS), runs.count, len(ANGLES)), float32)
-    level = grey.numpy().astype(float32)
-    for octave, gain in enumerate(_GAINS, start=1):
+    level, energies = grey.numpy().astype(float32), []
+    for _ in WAVELENGTHS:
         coarser = np.empty([(size + 1) // 2 for size in level.shape], float32)
-        energy = np.empty((*coarser.shape, len(ANGLES)), float32)
-        spread(_filter_rows, len(coarser), level, energy, coarser)
-        spread(_pool_energy, runs.count, runs.spans, runs.offsets, energy, octave, gain, means[octave - 1])
+        energies.append(np.empty((*coarser.shape, len(ANGLES)), float32))
+        spread(_filter_rows, len(coarser), level, energies[-1], coarser)
         level = coarser
-    return torch.from_numpy(np.log(np.hstack(list(means)) + float32(ENERGY_FLOOR)))
+    means = np.empty((runs.count, len(WAVELENGTHS), len(ANGLES)), float32)
+    spread(_pool_energy, runs.count, runs.spans, runs.offsets, tuple(energies), means)
+    return torch.from_numpy(np.log(means.reshape(runs.count, -1) + float32(ENERGY_FLOOR)))
 
 
 @kernel
@@ -91,7 +102,7 @@ def _filter_rows(start: int, stop: int, level: np.ndarray, energy: np.ndarray, c
     line = np.empty(2 * half + _TAPS, float32)
     # Even and odd columns lie apart, so that filtering every second column reads consecutive memory.
     vertical = np.empty((len(_FILTERS), 2, half + _TAPS // 2), float32)
-    both = np.empty((9, half), float32)
+    both = np.empty((len(_PAIRS), half), float32)
     for row in range(start, stop):
         for which in range(len(_FILTERS)):
             taps = _FILTERS[which]
@@ -122,34 +133,23 @@ def _filter_rows(start: int, stop: int, level: np.ndarray, energy: np.ndarray, c
             coarser[row, x] = both[8, x]
 
 
-_PAIRS = np.array(
-    [
-        (_ENVELOPE, _COS), (_ENVELOPE, _SIN), (_COS, _ENVELOPE), (_SIN, _ENVELOPE),
-        (_SLANT_COS, _SLANT_COS), (_SLANT_SIN, _SLANT_SIN), (_SLANT_COS, _SLANT_SIN), (_SLANT_SIN, _SLANT_COS),
-        (_BLUR, _BLUR),
-    ]
-)  # fmt: skip
-
-
 @kernel
 def _pool_energy(
-    start: int,
-    stop: int,
-    spans: np.ndarray,
-    offsets: np.ndarray,
-    energy: np.ndarray,
-    octave: int,
-    gain: float,
-    means: np.ndarray,
+    start: int, stop: int, spans: np.ndarray, offsets: np.ndarray, energies: tuple[np.ndarray, ...], means: np.ndarray
 ) -> None:
+    """A cell's four angles are four lanes."""
+    sums = np.empty((len(WAVELENGTHS), LANES), float32)
     for region in range(start, stop):
         area = 0
-        a = b = c = d = float32(0)
+        fine = middle = coarse = fill(float32(0))
         for span in range(offsets[region], offsets[region + 1]):
-            row = uint64(spans[span, 0] >> octave)
+            row = spans[span, 0]
             for x in range(spans[span, 1], spans[span, 2]):
-                i = uint64(x >> octave)
-                a, b, c, d = a + energy[row, i, 0], b + energy[row, i, 1], c + energy[row, i, 2], d + energy[row, i, 3]
+                fine = fine + load_part(energies[0], (row >> 1, x >> 1, 0), len(ANGLES), 0)
+                middle = middle + load_part(energies[1], (row >> 2, x >> 2, 0), len(ANGLES), 0)
+                coarse = coarse + load_part(energies[2], (row >> 3, x >> 3, 0), len(ANGLES), 0)
                 area += 1
-        for k in range(4):
-            means[region, k] = (a, b, c, d)[k] * gain / area
+        for octave, lanes in enumerate((fine, middle, coarse)):
+            store(sums, (octave, 0), lanes)
+            for angle in range(len(ANGLES)):
+                means[region, octave, angle] = sums[octave, angle] * _GAINS[octave] / area

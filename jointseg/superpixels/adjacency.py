@@ -39,7 +39,7 @@ def adjacency(lab: Tensor, regions: Regions) -> Adjacency:
 
 def adjacency_fused(lab: Tensor, runs: Runs) -> Adjacency:
     """`adjacency` for one (3, H, W) image on the CPU."""
-    shares = spread(_find_edges, runs.count, runs.spans, runs.offsets, runs.index, lab.numpy())
+    shares = spread(_find_edges, runs.count, runs.spans, runs.offsets, runs.index.ravel(), lab.numpy())
     pairs, sums = (np.concatenate(parts) for parts in zip(*shares, strict=True))
     order = pairs.argsort(kind="stable")
     length, steps = sums[order].T.astype(float32, order="C")
@@ -52,54 +52,56 @@ def _find_edges(
     start: int, stop: int, spans: np.ndarray, offsets: np.ndarray, index: np.ndarray, lab: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Edges to higher regions: (E,) lower * R + higher, and (E, 2) their length and sum of colour steps."""
-    height, width = index.shape
+    height, width = lab.shape[1:]
+    colour = lab.reshape(3, -1)
     count = len(offsets) - 1
-    sides = most_sides = 0
+    most_edges = most_sides = 0
     for region in range(start, stop):
-        own = 0
+        sides = 0
         for span in range(offsets[region], offsets[region + 1]):
-            own += 2 * (np.int64(spans[span, 2]) - np.int64(spans[span, 1])) + 2
-        sides += min(own, count)
-        most_sides = max(most_sides, own)
-    pairs, sums = np.empty(sides, np.int64), np.empty((sides, 2), np.float64)
-    crossings = np.empty((most_sides + 1, 4), np.uint32)  # row and column on this side, then on the other
+            sides += 2 * (np.int64(spans[span, 2]) - np.int64(spans[span, 1])) + 2
+        most_edges += min(sides, count)
+        most_sides = max(most_sides, sides)
+    pairs, sums = np.empty(most_edges, np.int64), np.empty((most_edges, 2), np.float64)
+    crossings = np.empty((most_sides, 2), np.uint32)  # the pixel on this side, and the one on the other
     edge_to = np.empty(count, np.int64)
     edge_to[:] = -1
 
     edges = 0
     for region in range(start, stop):
-        # Every side is written down and only crossings are kept, which costs less than mispredicted branches.
-        found = 0
+        found = np.int64(0)
         for span in range(offsets[region], offsets[region + 1]):
             row, first, end = np.int64(spans[span, 0]), np.int64(spans[span, 1]), np.int64(spans[span, 2])
-            above, below = max(row - 1, 0), min(row + 1, height - 1)
-            found = _note(crossings, found, index, region, row, first, row, max(first - 1, 0))
-            found = _note(crossings, found, index, region, row, end - 1, row, min(end, width - 1))
-            for x in range(first, end):
-                found = _note(crossings, found, index, region, row, x, above, x)
-                found = _note(crossings, found, index, region, row, x, below, x)
+            # At the border, a pixel's neighbour is itself.
+            up, down = width * (row > 0), width * (row < height - 1)
+            left, right = row * width + first, row * width + end - 1
+            found = _note(crossings, found, index, region, left, left - (first > 0))
+            found = _note(crossings, found, index, region, right, right + (end < width))
+            for pixel in range(left, right + 1):
+                found = _note(crossings, found, index, region, pixel, pixel - up)
+                found = _note(crossings, found, index, region, pixel, pixel + down)
 
         first_edge = edges
         for i in range(found):
-            y, x, other_y, other_x = crossings[i, 0], crossings[i, 1], crossings[i, 2], crossings[i, 3]
-            other = uint64(index[other_y, other_x])
+            inside, outside = crossings[i, 0], crossings[i, 1]
+            other = uint64(index[outside])
             if edge_to[other] < first_edge:
                 edge_to[other] = edges
-                pairs[edges] = region * count + index[other_y, other_x]
+                pairs[edges] = region * count + index[outside]
                 sums[edges, 0] = sums[edges, 1] = 0
                 edges += 1
             step = float32(0)
             for channel in range(3):
-                step += (lab[channel, y, x] - lab[channel, other_y, other_x]) ** 2
-            sums[uint64(edge_to[other]), 0] += 1
-            sums[uint64(edge_to[other]), 1] += np.sqrt(step)
+                difference = colour[channel, inside] - colour[channel, outside]
+                step += difference * difference
+            edge = uint64(edge_to[other])
+            sums[edge, 0] += 1
+            sums[edge, 1] += np.sqrt(step)
     return pairs[:edges], sums[:edges]
 
 
 @kernel
-def _note(
-    crossings: np.ndarray, found: int, index: np.ndarray, region: int, y: int, x: int, other_y: int, other_x: int
-) -> int:
-    slot = uint64(found)
-    crossings[slot, 0], crossings[slot, 1], crossings[slot, 2], crossings[slot, 3] = y, x, other_y, other_x
-    return found + (index[uint64(other_y), uint64(other_x)] > region)
+def _note(crossings: np.ndarray, found: int, index: np.ndarray, region: int, pixel: int, neighbour: int) -> int:
+    """Write a side down, and keep it if it leads to a higher region. That costs less than a mispredicted branch."""
+    crossings[uint64(found), 0], crossings[uint64(found), 1] = pixel, neighbour
+    return found + (index[uint64(neighbour)] > region)

@@ -22,7 +22,7 @@ _WHITE_U, _WHITE_V = (_WHITE[:2] * (4, 9) / _UV_DIVISOR.sum()).astype(float32)
 class Colours:
     """A batch of images in each colour space. The fused kernels take one image, with no batch axis."""
 
-    rgb: Tensor  # (B, 3, H, W) uint8
+    rgb: Tensor  # (B, 3, H, W) float32 in [0, 1]
     lab: Tensor  # (B, 3, H, W) float32
     uv: Tensor  # (B, 2, H, W) float32, the chroma of Luv, whose lightness is Lab's
     grey: Tensor  # (B, H, W) uint8
@@ -41,22 +41,23 @@ def to_colours(images: Tensor) -> Colours:
 
     red, green, blue = images.int().unbind(1)
     grey = (red * _LUMA[0] + green * _LUMA[1] + blue * _LUMA[2] + (1 << 14)) >> 15
-    return Colours(images, to_lab(images), rgb_to_luv(images / 255)[:, 1:], grey.to(torch.uint8))
+    rgb = images / 255
+    return Colours(rgb, to_lab(rgb), rgb_to_luv(rgb)[:, 1:], grey.to(torch.uint8))
 
 
 def to_colours_fused(image: Tensor) -> Colours:
     """`to_colours` for one (3, H, W) image on the CPU."""
     planes = _convert(image.numpy())
-    grey = np.empty(image.shape[1:], np.uint8)
-    spread(_grey_rows, len(grey), image.numpy(), grey)
-    return Colours(image, planes[:3], planes[3:], torch.from_numpy(grey))
+    rgb, grey = np.empty(image.shape, float32), np.empty(image.shape[1:], np.uint8)
+    spread(_rgb_and_grey_rows, len(grey), image.numpy(), rgb, grey)
+    return Colours(torch.from_numpy(rgb), planes[:3], planes[3:], torch.from_numpy(grey))
 
 
 def to_lab_fused(image: Tensor) -> Tensor:
     """`to_lab` for one (3, H, W) image on the CPU. Floats are rounded to 16 bits, which moves Lab by under 0.01."""
     if not image.is_floating_point():
         return _convert(image.numpy())[:3]
-    values = image.float().contiguous().numpy()
+    values = np.ascontiguousarray(image.float().numpy())
     codes = np.empty(values.shape, np.uint16)
     spread(_round_to_16_bits, values.size, values.ravel(), codes.ravel())
     return _convert(codes)[:3]
@@ -120,8 +121,11 @@ def _convert_rows(start: int, stop: int, image: np.ndarray, linear_light: np.nda
 
 
 @kernel
-def _grey_rows(start: int, stop: int, image: np.ndarray, grey: np.ndarray) -> None:
+def _rgb_and_grey_rows(start: int, stop: int, image: np.ndarray, rgb: np.ndarray, grey: np.ndarray) -> None:
     for row in range(start, stop):
         for i in range(image.shape[2]):
-            luma = image[0, row, i] * _LUMA[0] + image[1, row, i] * _LUMA[1] + image[2, row, i] * _LUMA[2]
-            grey[row, i] = (luma + (1 << 14)) >> 15
+            red, green, blue = image[0, row, i], image[1, row, i], image[2, row, i]
+            rgb[0, row, i] = float32(red) * float32(1 / 255)
+            rgb[1, row, i] = float32(green) * float32(1 / 255)
+            rgb[2, row, i] = float32(blue) * float32(1 / 255)
+            grey[row, i] = (red * _LUMA[0] + green * _LUMA[1] + blue * _LUMA[2] + (1 << 14)) >> 15

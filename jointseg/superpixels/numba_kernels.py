@@ -35,9 +35,16 @@ def segment(lab: Tensor, plan: Plan) -> Tensor:
     candidates = down * field[0].size + right, (down * width + right).astype(int32), (length * unit).astype(float32)
     parents = np.empty((height, width), uint32)
     spread(_link_rows, height, field, margin, *candidates, plan.reach(unit), parents, shares_per_thread=4)
-    regions = np.empty((height, width), int32)
-    _number(parents.ravel(), regions.ravel())
-    return torch.from_numpy(regions)
+    return torch.from_numpy(_number_regions(parents.ravel()).reshape(height, width))
+
+
+def _number_regions(parents: np.ndarray) -> np.ndarray:
+    """(N,) parents, which are overwritten -> (N,) int32 regions, numbered in the order of their roots."""
+    roots = np.concatenate(spread(_shorten_paths, len(parents), parents))
+    regions = np.empty(len(parents), int32)
+    regions[roots] = np.arange(len(roots))
+    spread(_copy_from_roots, len(parents), parents, regions)
+    return regions
 
 
 def _whole_lanes(size: int) -> int:
@@ -138,18 +145,26 @@ def _link_rows(
 
 
 @kernel
-def _number(parents: np.ndarray, regions: np.ndarray) -> None:
-    """Sweeps in both directions shorten nearly every path to one link, without a branch to mispredict."""
-    size = len(parents)
+def _shorten_paths(start: int, stop: int, parents: np.ndarray) -> np.ndarray:
+    """Sweep both ways, which leaves nearly every pixel next to its root with no branch to mispredict. List the roots.
+
+    Threads read each other's entries meanwhile. Old or new, each is an ancestor, so the roots reached are the same.
+    """
+    roots = np.empty(stop - start, uint32)
     count = 0
-    for i in range(size):
-        regions[i] = count
-        count += parents[i] == i
-        parents[i] = parents[parents[i]]
-    for i in range(size):
-        last = uint64(size - 1 - i)
-        parents[last] = parents[parents[parents[last]]]
-    for i in range(size):
+    for i in range(start, stop):
+        parent = parents[uint64(i)]
+        roots[uint64(count)] = i
+        count += parent == i
+        parents[uint64(i)] = parents[parent]
+    for i in range(stop - 1, start - 1, -1):
+        parents[uint64(i)] = parents[parents[parents[uint64(i)]]]
+    return roots[:count]
+
+
+@kernel
+def _copy_from_roots(start: int, stop: int, parents: np.ndarray, regions: np.ndarray) -> None:
+    for i in range(uint64(start), uint64(stop)):
         root = parents[parents[i]]
         while parents[root] != root:
             root = parents[root]

@@ -57,5 +57,5 @@ def make_plan(ratio: float, kernel_size: float, max_dist: float, search_radius: 
         rank_scale=float(2**30 / flat_density),
         max_dist=max_dist,
         search_radius=side,
-        offsets=offsets.astype(np.int32),
+        offsets=np.ascontiguousarray(offsets, np.int32),
     )
