@@ -22,14 +22,14 @@ SIZE = (375, 1242)
 
 def report(name: str, work: Callable[[], object]) -> None:
     work()
-    print(f"{name:36} {1000 * statistics.median(timeit.repeat(work, number=1, repeat=7)):7.1f} ms")
+    print(f"{name:36} {1000 * statistics.median(timeit.repeat(work, number=1, repeat=15)):7.1f} ms")
 
 
 def main() -> None:
     triples = Path(os.environ["JOINTSEG_DATA"]) / "samples/triples"
     scan, compressed = triples / "kitti_object/000007.bin", triples / "opencalib_v2_1/calib.pcd"
     cloud, camera = read_points(scan), read_calibration(scan.with_suffix(".txt"))
-    print(f"{len(cloud):,} points; the median of 7 runs")
+    print(f"{len(cloud):,} points; the median of 15 runs")
     report("read .bin", partial(read_points, scan))
     report(f"read compressed .pcd ({len(read_points(compressed)):,} points)", partial(read_points, compressed))
     ones, classes = torch.ones(len(cloud)), Classes((Class("road", (1,), (128, 64, 128)),), void_id=0)

@@ -71,8 +71,7 @@ def fold_radius(lens: str, coefficients: Coefficients) -> float:
     top, bottom, squared = Polynomial([1, *numerator]), Polynomial([1, *denominator]), Polynomial([0, 1])
     top, bottom = _without_common_roots(top, bottom)
     slope = top * bottom + 2 * squared * (top.deriv() * bottom - top * bottom.deriv())  # of r * top / bottom
-    roots = [*slope.trim().roots(), *bottom.trim().roots()]
-    turn = math.sqrt(min((root.real for root in roots if root.real > 0 and abs(root.imag) < 1e-9), default=math.inf))
+    turn = math.sqrt(min(_positive_roots(slope) + _positive_roots(bottom), default=math.inf))
     if lens == "equidistant":  # its polynomial is in the angle
         return math.tan(turn) if turn < math.pi / 2 else math.inf
     return turn
@@ -80,11 +79,15 @@ def fold_radius(lens: str, coefficients: Coefficients) -> float:
 
 def _without_common_roots(top: Polynomial, bottom: Polynomial) -> tuple[Polynomial, Polynomial]:
     """A rational lens is often fitted with a pole right beside a zero: a thin ring of error, and not a fold."""
-    for pole in bottom.trim().roots():
-        zero = min(top.trim().roots(), key=lambda root: abs(root - pole), default=math.inf)
-        if abs(pole.imag) < 1e-9 and abs(zero.imag) < 1e-9 and abs(zero - pole) < 1e-3 * pole.real:
-            top, bottom = top // Polynomial([1, -1 / zero.real]), bottom // Polynomial([1, -1 / pole.real])
+    for pole in _positive_roots(bottom):
+        if zeros := [zero for zero in _positive_roots(top) if math.isclose(zero, pole, rel_tol=1e-3)]:
+            top, bottom = top // Polynomial([1, -1 / zeros[0]]), bottom // Polynomial([1, -1 / pole])
     return top, bottom
+
+
+def _positive_roots(polynomial: Polynomial) -> list[float]:
+    roots = polynomial.trim().roots().astype(complex).tolist()
+    return [root.real for root in roots if root.real > 0 and abs(root.imag) < 1e-9]
 
 
 def _terms(coefficients: Coefficients) -> tuple[Coefficients, Coefficients, Coefficients]:

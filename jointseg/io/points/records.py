@@ -25,7 +25,7 @@ class Column(NamedTuple):
 
 def read_header(file: BinaryIO, last: str) -> list[list[str]]:
     """The words of each line, up to the one that starts with `last`."""
-    lines = []
+    lines: list[list[str]] = []
     while len(lines) < _MAX_HEADER_LINES and (line := file.readline(1 << 16)):
         lines.append(line.decode("utf-8-sig", errors="replace").split() or [""])
         if lines[-1][0].lower() == last.lower():
