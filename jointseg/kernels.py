@@ -22,9 +22,8 @@ import torch
 Result = TypeVar("Result")
 
 # Multiply-adds may fuse but sums keep their order, so vector lanes and leftover elements give the same bits.
-kernel: Callable[[Callable[..., Any]], Any] = numba.njit(
-    cache=True, nogil=True, error_model="numpy", fastmath={"contract"}, no_cfunc_wrapper=True
-)
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
+kernel: Callable[[Callable[..., Any]], Any] = numba.njit(cache=True, nogil=True, **_OPTIONS)
 
 # glibc keeps freed memory up to twice the largest block it has seen freed, to a limit of 32 MiB. Without this one
 # it hands a frame's scratch arrays back to the system and the next frame pays milliseconds in page faults.

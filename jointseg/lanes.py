@@ -2,7 +2,8 @@
 
 Numba vectorises only innermost loops, so sums over a window would pass through memory at every step. A `Lanes` value
 stays in registers. Arithmetic and comparisons work lane by lane, and a scalar operand takes the lanes' type.
-Nothing here checks bounds, and these functions can be called only from kernels.
+Nothing here checks bounds, and these functions can be called only from kernels. Numba notices only changes to a
+kernel's own file, so delete the `__pycache__` folders after changing this one.
 """
 
 import operator
@@ -10,10 +11,14 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
+from numba import extending
 from numba.core import cgutils, types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
-LANES = 8
+LANES = 8  # one AVX2 register; at 16 the parent search runs out of them
+
+# Callers leave out an intrinsic's first parameter, which Numba's own annotations do not tell a type checker.
+intrinsic: Callable[..., Any] = extending.intrinsic
 
 
 class Lanes(types.Type):

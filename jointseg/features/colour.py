@@ -47,7 +47,7 @@ def _pool_colours(
         area = 0
         for span in range(offsets[region], offsets[region + 1]):
             row, first, end = spans[span, 0], np.int64(spans[span, 1]), np.int64(spans[span, 2])
-            area += end - first
+            area += int(end - first)
             for column in range(first, end, LANES):
                 left = end - column
                 red = red + load_part(rgb, (0, row, column), left, 0)

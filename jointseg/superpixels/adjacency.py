@@ -59,7 +59,7 @@ def _find_edges(
     for region in range(start, stop):
         sides = 0
         for span in range(offsets[region], offsets[region + 1]):
-            sides += 2 * (np.int64(spans[span, 2]) - np.int64(spans[span, 1])) + 2
+            sides += 2 * int(np.int64(spans[span, 2]) - np.int64(spans[span, 1])) + 2
         most_edges += min(sides, count)
         most_sides = max(most_sides, sides)
     pairs, sums = np.empty(most_edges, np.int64), np.empty((most_edges, 2), np.float64)
