@@ -65,7 +65,7 @@ def main() -> None:
     arguments = parser.parse_args()
     # A process for each figure, so that none inherits memory that another has freed.
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["benchmarks.crf_scaling"])
+    context.set_forkserver_preload(["benchmarks.crf_problems", "jointseg.crf"])
     with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
         for name in arguments.solver:
             for frames in arguments.frames:

@@ -4,10 +4,11 @@ Messages are energies with a minimum of zero, stored as (E, 2, K): [e, s] is the
 """
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils.checkpoint import checkpoint
+from torch.autograd.function import once_differentiable
 
 from jointseg.crf.cpu.layout import suits_kernels
 from jointseg.crf.cpu.propagation import fused_propagate
@@ -17,7 +18,7 @@ from jointseg.crf.results import Marginals, marginals_from
 from jointseg.errors import InputError
 
 # Edges go in chunks whose intermediate tensors hold this many numbers: in cache on the CPU, few launches on a GPU.
-CPU_CHUNK, GPU_CHUNK = 2**20, 2**25
+CPU_CHUNK, GPU_CHUNK = 2**19, 2**25
 
 
 def belief_propagation(
@@ -65,23 +66,15 @@ def _propagate(
     """Returns (N, K) beliefs as energies, and each graph's (B,) residual and (B,) number of iterations."""
     labels = problem.unary.shape[1]
     receivers = problem.edges.T.flatten()
-    numbers_per_edge = 2 * labels * (1 if problem.compatibility is None else labels)
-    chunk = math.ceil((CPU_CHUNK if problem.unary.is_cpu else GPU_CHUNK) / numbers_per_edge)
 
     def beliefs(messages: Tensor) -> Tensor:
         return problem.unary.index_add(0, receivers, messages.view(-1, labels))
 
-    def send(cavities: Tensor, weights: Tensor) -> Tensor:
-        arguments = (cavities, weights, problem.compatibility, temperature)
-        if problem.needs_gradient:  # Recomputed in the backward pass, so that no (E, K, K) tensor is kept.
-            return checkpoint(_messages, *arguments, use_reentrant=False, preserve_rng_state=False)
-        return _messages(*arguments)
-
     def update(messages: Tensor) -> Tensor:
         # What each end believes without this edge. A label that the edge has ruled out stays ruled out.
         cavities = beliefs(messages).index_select(0, receivers).view_as(messages) - messages.clamp(max=FORBIDDEN)
-        chunks = zip(cavities.view(-1, 2, labels).split(chunk), problem.weights.split(chunk), strict=True)
-        return torch.cat([send(*pair) for pair in chunks]).flatten(1)
+        cavities = cavities.view(-1, 2, labels)
+        return _InChunks.apply(cavities, problem.weights, problem.compatibility, temperature).flatten(1)
 
     silence = problem.unary.new_zeros(len(problem.weights), 2 * labels)
     graph_of_edge = problem.graph_of_node[problem.edges[0]]
@@ -89,6 +82,41 @@ def _propagate(
         update, silence, graph_of_edge, problem.graph_count, iterations, damping, tolerance
     )
     return beliefs(messages), residual, counts
+
+
+class _InChunks(torch.autograd.Function):
+    """`_messages` on a chunk of edges at a time, recomputed in the backward pass, so that no (E, K, K) tensor exists.
+
+    torch.utils.checkpoint keeps small records between the chunks' buffers, which fragments the heap by gigabytes.
+    """
+
+    @staticmethod
+    def forward(
+        ctx: Any, cavities: Tensor, weights: Tensor, compatibility: Tensor | None, temperature: float
+    ) -> Tensor:
+        count, _, labels = cavities.shape
+        numbers_per_edge = 2 * labels * (1 if compatibility is None else labels)
+        size = math.ceil((CPU_CHUNK if cavities.is_cpu else GPU_CHUNK) / numbers_per_edge)
+        ctx.chunks, ctx.temperature = [slice(start, start + size) for start in range(0, count, size)], temperature
+        ctx.save_for_backward(cavities, weights, compatibility)
+        messages = torch.empty_like(cavities)
+        for chunk in ctx.chunks:
+            messages[chunk] = _messages(cavities[chunk], weights[chunk], compatibility, temperature)
+        return messages
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        cavities, weights, compatibility = ctx.saved_tensors
+        to_cavities, to_weights = torch.empty_like(cavities), torch.empty_like(weights)
+        if compatibility is not None:
+            compatibility = compatibility.detach().requires_grad_(ctx.needs_input_grad[2])
+        for chunk in ctx.chunks:
+            cavity, weight = (tensor[chunk].detach().requires_grad_() for tensor in (cavities, weights))
+            with torch.enable_grad(), torch.autocast(upstream.device.type, enabled=False):
+                _messages(cavity, weight, compatibility, ctx.temperature).backward(upstream[chunk])
+            to_cavities[chunk], to_weights[chunk] = cavity.grad, weight.grad
+        return to_cavities, to_weights, None if compatibility is None else compatibility.grad, None
 
 
 def _messages(cavities: Tensor, weights: Tensor, compatibility: Tensor | None, temperature: float) -> Tensor:

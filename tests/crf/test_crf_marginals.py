@@ -59,6 +59,17 @@ def test_gradients_pass_gradcheck(random_case, pairwise, solver, hard):
     assert torch.autograd.gradcheck(marginals, inputs, fast_mode=True)
 
 
+def test_chunks_of_edges_change_neither_marginals_nor_gradients(random_case, pairwise, monkeypatch):
+    case = random_case(0, pairwise, nodes=12, loops=12)
+    inputs = [t.requires_grad_() for t in (case.unary, case.weights, case.compatibility) if t is not None]
+    results = []
+    for numbers in (10**6, 40):
+        monkeypatch.setattr("jointseg.crf.propagation.CPU_CHUNK", numbers)
+        log_marginals = case.solve(belief_propagation, iterations=3).log_marginals
+        results.append([log_marginals, *torch.autograd.grad(log_marginals[:, 0].sum(), inputs)])
+    assert_close(*results)
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 @pytest.mark.parametrize("tolerance", [None, 1e-2])
 def test_a_batch_equals_its_graphs_one_at_a_time(random_case, join, pairwise, solver, tolerance, dtype, device):
