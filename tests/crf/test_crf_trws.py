@@ -124,3 +124,11 @@ def test_a_single_label_has_no_gap(random_case, pairwise):
 def test_labels_that_break_a_constraint_have_infinite_energy():
     triangle, unequal = torch.tensor([[0, 1, 2], [1, 2, 0]]), torch.tensor([[torch.inf, 0], [0, torch.inf]])
     assert trws(torch.zeros(3, 2), triangle, torch.ones(3), compatibility=unequal).energy == torch.inf
+
+
+def test_the_example_in_the_manual_finds_the_best_plan(pytestconfig):
+    manual = (pytestconfig.rootpath / "docs" / "crf.md").read_text(encoding="utf-8")
+    names = {}
+    exec(manual.split("```python\n")[1].split("```")[0], names)
+    assert names["plan"].energy == 4  # 2 for the triangle's three channels, and 1 + 1 or 0 + 2 for the last two masts
+    assert names["strength"].grad.abs().min() > 0
