@@ -1,4 +1,4 @@
-"""The one pooling function: rows of values, reduced per segment."""
+"""Rows of values, reduced per segment."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +9,7 @@ from typing import Literal
 
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 from jointseg.errors import InputError
 
@@ -55,3 +56,22 @@ def pool(values: Tensor, segments: Tensor, count: int, reduce: Reduction = "mean
         sizes = values.new_zeros(count).index_add(0, segments, values.new_ones(len(values)))
         return pooled / sizes.clamp(min=1)[:, None]
     return pooled
+
+
+class WeightedMean:
+    """Weighted means of chosen rows, for each of `count` segments. Built once, it applies to any table of rows.
+
+    Args:
+        segments, rows, weights: (N,) each. Entry n adds row `rows[n]` to segment `segments[n]`.
+    """
+
+    def __init__(self, segments: Tensor, rows: Tensor, weights: Tensor, count: int) -> None:
+        ordered, order = segments.int().sort(stable=True)
+        self.starts = torch.searchsorted(ordered, torch.arange(count, device=ordered.device, dtype=torch.int32))
+        self.rows = rows.index_select(0, order)
+        totals = pool(weights[:, None], segments, count, "sum")[:, 0]
+        self.weights = weights.index_select(0, order) / totals.index_select(0, ordered).clamp(min=1e-12)
+
+    def __call__(self, table: Tensor) -> Tensor:
+        """(M, C) -> (count, C). Empty segments give zero."""
+        return embedding_bag(self.rows, table.contiguous(), self.starts, mode="sum", per_sample_weights=self.weights)

@@ -94,6 +94,16 @@ def check_intensity(level: float | None, reference: float | None, source: object
         )
 
 
+def require_intensity(level: float | None, reference: float | None, source: object) -> None:
+    """`check_intensity` for a model that relies on intensity if there is a `reference`, so that a scan must have it."""
+    if reference and not level:
+        raise InputError(
+            f"{source}: the scan has no intensity, but the training scans do; export it with its intensity, "
+            "or train with --model.features.intensity false"
+        )
+    check_intensity(level, reference, source)
+
+
 def _sample_rows(cloud: PointCloud) -> torch.Tensor:
     """(S,) some valid rows; drawn at random, since a stride could pick one beam alone."""
     rows = np.random.default_rng(0).choice(len(cloud), min(len(cloud), _SAMPLE), replace=False)

@@ -1,0 +1,9 @@
+"""Putting lengths on a scale that a classifier can use."""
+
+import torch
+from torch import Tensor
+
+
+def signed_log(values: Tensor, unit: float | Tensor) -> Tensor:
+    """Linear below `unit` and logarithmic above it, so that a kerb and a house both register."""
+    return torch.log1p(values.abs() / unit).copysign(values)

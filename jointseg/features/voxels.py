@@ -1,0 +1,71 @@
+"""The scan's own nodes, described by shape at three scales, the terrain and intensity."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+from jointseg.features.points import Surface, shape_features
+from jointseg.features.scales import signed_log
+from jointseg.features.shape import local_shape
+from jointseg.features.terrain import terrain_features
+from jointseg.geometry.neighbours import nearest
+from jointseg.geometry.voxels import voxelise
+from jointseg.pooling import pool
+
+NEIGHBOURS = 10
+DOUBLING_RANGES = (20.0, 40.0)  # metres at which voxels double in size, as a scan thins out
+COARSE, COARSEST = 4, 10  # times the voxel size
+
+
+class Voxels(NamedTuple):
+    surface: Surface
+    of_point: Tensor  # (N,) the voxel of each point
+    neighbours: Tensor  # (V, k) nearest first, starting with the voxel itself
+    intensity: Tensor  # (V,) its square root; zero where there is none
+
+
+def describe_voxels(xyz: Tensor, intensity: Tensor | None, size: float) -> Voxels:
+    """Group (N, 3) levelled points, with their (N,) intensity, into voxels. No feature counts points."""
+    x, y, z = xyz.T.contiguous()
+    of_point, count = voxelise(xyz, size, torch.bucketize(torch.hypot(x, y), xyz.new_tensor(DOUBLING_RANGES)))
+    # A root evens out retroreflectors without assuming a scale.
+    brightness = torch.zeros_like(z) if intensity is None else intensity.abs().sqrt().copysign(intensity)
+    means = pool(torch.stack([x, y, z, brightness], 1), of_point, count)
+    centres = means[:, :3].contiguous()
+    offsets = torch.stack([z, brightness], 1) - means[:, 2:].index_select(0, of_point)
+    deviations = pool(offsets.square(), of_point, count).sqrt()
+
+    neighbours = nearest(centres, None, NEIGHBOURS)
+    shape = local_shape(centres, neighbours)
+    fine = torch.cat([shape_features(shape), signed_log(deviations[:, :1], 0.005), means[:, 3:], deviations[:, 1:]], 1)
+    terrain = terrain_features(centres, shape.normal, fine[:, [4, 8]])  # thickness and brightness
+
+    local = torch.cat([fine, terrain[:, :1]], 1)
+    coarse = _Coarser(centres, size * COARSE)
+    coarsest = _Coarser(coarse.centres, size * COARSEST)
+    around = [coarse.features, coarse.mean_around(local), coarsest.features.index_select(0, coarsest.of_finer)]
+    place = torch.stack([centres[:, 2].clamp(-1, 4), centres[:, :2].norm(dim=1).clamp(min=5).log()], 1)
+    features = [
+        fine,
+        terrain,
+        place,
+        embedding_bag(neighbours, local, mode="mean"),
+        torch.cat(around, 1).index_select(0, coarse.of_finer),
+    ]
+    return Voxels(Surface(torch.cat(features, 1), centres, shape.normal), of_point, neighbours, means[:, 3])
+
+
+class _Coarser:
+    """Larger voxels over the (N, 3) centres of finer ones."""
+
+    def __init__(self, finer: Tensor, size: float) -> None:
+        self.of_finer, self.count = voxelise(finer, size)
+        self.centres = pool(finer, self.of_finer, self.count)
+        self.neighbours = nearest(self.centres, None, NEIGHBOURS + 2)
+        self.features = shape_features(local_shape(self.centres, self.neighbours))
+
+    def mean_around(self, values: Tensor) -> Tensor:
+        """(N, C) values of the finer voxels -> (count, C)."""
+        return embedding_bag(self.neighbours, pool(values, self.of_finer, self.count), mode="mean")

@@ -1,0 +1,100 @@
+"""The model of one kind of frame: with a scan, or without."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from jointseg import crf
+from jointseg.graph import Graph
+from jointseg.model.pairwise import ContrastPairwise, LearnedPairwise
+from jointseg.model.unary import Refinement, Unary
+from jointseg.settings import Settings
+
+
+def model_name(graph: Graph) -> str:
+    """Which of a segmenter's two models labels this graph."""
+    return "2d+3d" if graph.has_scan else "2d"
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The number of features of each kind of node and edge, and the number of labels."""
+
+    nodes: dict[str, int]
+    edges: dict[str, int]
+    labels: int
+
+    @classmethod
+    def of(cls, graph: Graph, labels: int) -> "Shape":
+        nodes, edges = (
+            {kind: part.features.shape[1] for kind, part in parts.items()} for parts in (graph.nodes, graph.edges)
+        )
+        return cls(nodes, edges, labels)
+
+
+class Model(nn.Module):
+    sharpness: (
+        Tensor  # (2, 2) scales log marginals into honest confidence: without and with the graph, by region, voxel
+    )
+
+    def __init__(self, settings: Settings, shape: Shape) -> None:
+        super().__init__()
+        self.settings, self.shape = settings.crf, shape
+        self.unaries: Any = nn.ModuleDict(
+            {kind: Unary(width, settings.unary.hidden, shape.labels) for kind, width in shape.nodes.items()}
+        )
+        self.refinements = nn.ModuleDict()
+        self.pairwise: ContrastPairwise | LearnedPairwise = ContrastPairwise()
+        if settings.crf.pairwise == "learned":
+            self.refinements.update({kind: Refinement(width, shape.labels) for kind, width in shape.nodes.items()})
+            edges = {kind: width for kind, width in shape.edges.items() if kind != "cross" or settings.crf.cross_edges}
+            self.pairwise = LearnedPairwise(edges, settings.crf.terms, shape.labels)
+        self.register_buffer("sharpness", torch.ones(2, 2))
+
+    def forward(self, graph: Graph, use_graph: bool = True) -> Tensor:
+        """(N, K) log marginals."""
+        return self.infer(graph, self.logits(graph), use_graph)
+
+    def logits(self, graph: Graph, stand_ins: Mapping[str, Any] | None = None) -> dict[str, Tensor]:
+        """(n, K) for each kind of node, optionally by other classifiers than the model's own."""
+        return {
+            kind: unary(graph.nodes[kind].features, stand_ins[kind] if stand_ins else None)
+            for kind, unary in self.unaries.items()
+        }
+
+    def energies(self, graph: Graph, logits: dict[str, Tensor], use_graph: bool = True) -> Tensor:
+        """(N, K) unary energies, up to a constant for each node."""
+        merged = logits["regions"].new_empty(graph.offsets[-1], self.shape.labels)
+        for kind, own in logits.items():
+            if use_graph and kind in self.refinements:
+                own = self.refinements[kind](own, graph.nodes[kind].features, self.unaries[kind].whitening)
+            merged.index_copy_(0, graph.nodes[kind].index, own.to(merged.dtype))
+        return -merged
+
+    def infer(self, graph: Graph, logits: dict[str, Tensor], use_graph: bool = True) -> Tensor:
+        """(N, K) log marginals."""
+        unary = self.energies(graph, logits, use_graph)
+        if not use_graph:
+            return (-unary).log_softmax(1)
+        edges, weights, compatibility = self.pairwise(graph)
+        problem = unary, edges, weights, self.settings.iterations
+        if self.settings.inference == "mean_field":
+            return crf.mean_field(*problem, compatibility=compatibility).log_marginals
+        temperature = float(self.settings.inference == "sum_product")
+        return crf.belief_propagation(*problem, temperature, compatibility=compatibility).log_marginals
+
+    def decide(self, graph: Graph, log_marginals: Tensor, use_graph: bool = True) -> tuple[Tensor, Tensor]:
+        """(N,) each node's most probable label, and (N,) the chance that it is right."""
+        of_regions, of_voxels = self.sharpness[int(use_graph)]
+        sharpness = of_voxels.repeat(len(log_marginals)).index_fill(0, graph.nodes["regions"].index, of_regions)
+        return decide(log_marginals, sharpness[:, None])
+
+
+def decide(log_marginals: Tensor, sharpness: Tensor | float) -> tuple[Tensor, Tensor]:
+    """The (N,) best labels in (N, K) log marginals, and their (N,) probabilities after scaling by `sharpness`."""
+    best, labels = log_marginals.max(1, keepdim=True)
+    # The floor keeps exp out of denormal numbers, which are very slow.
+    return labels[:, 0], 1 / ((log_marginals - best) * sharpness).clamp_(min=-30).exp_().sum(1)

@@ -1,0 +1,101 @@
+"""Load, predict, save."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import overload
+
+import torch
+from torch import Tensor
+
+from jointseg.classes import Classes
+from jointseg.extraction import Extractor
+from jointseg.frame import Frame
+from jointseg.geometry.plausibility import intensity_level, require_intensity
+from jointseg.graph import Membership, batch
+from jointseg.model import model_name
+from jointseg.model.file import Trained, read_model, write_model
+from jointseg.pooling import pooling_backend
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Labels are the dataset's own ids. The point tensors have one entry for each row of the cloud, if there is one."""
+
+    labels: Tensor  # (H, W) int32
+    confidence: Tensor  # (H, W) the chance that the label is right
+    point_labels: Tensor  # (P,) int32; void for invalid rows
+    point_confidence: Tensor  # (P,) 0 for rows that got no label
+    point_seen: Tensor  # (P,) true where the camera sees the point
+    used_scan: bool  # false where the labels come from the image alone
+
+
+class Segmenter:
+    """A trained model on a device."""
+
+    def __init__(self, trained: Trained, device: str | torch.device | None = None) -> None:
+        self.trained = trained
+        self.device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        self.extract = Extractor(trained.settings.features, self.device)
+        for model in trained.models.values():
+            model.to(self.device).eval()
+
+    @classmethod
+    def load(
+        cls, path: str | Path, device: str | torch.device | None = None, backbone: str | None = None
+    ) -> "Segmenter":
+        """Open a model.safetensors, on the GPU if there is one. `backbone` is the folder that now holds its backbone."""
+        trained = read_model(Path(path).expanduser())
+        features = trained.settings.features
+        if features.backbone is not None:
+            features.backbone = backbone or features.backbone
+        if trained.settings.pooling == "torch_scatter":  # both give the same, and it may not be installed here
+            trained.settings.pooling = "auto"
+        return cls(trained, device)
+
+    def save(self, path: str | Path) -> None:
+        write_model(Path(path), self.trained)
+
+    @property
+    def classes(self) -> Classes:
+        return self.trained.classes
+
+    @overload
+    def predict(self, frames: Frame) -> Prediction: ...
+    @overload
+    def predict(self, frames: Sequence[Frame]) -> list[Prediction]: ...
+    @torch.no_grad()
+    def predict(self, frames: Frame | Sequence[Frame]) -> Prediction | list[Prediction]:
+        """Label one frame, or several as one batch."""
+        if isinstance(frames, Frame):
+            return self.predict([frames])[0]
+        frames = list(frames)
+        for frame in frames:
+            if self.trained.intensity_level and frame.cloud is not None and frame.cloud.valid.any():
+                source = frame.cloud.source or frame.name
+                require_intensity(intensity_level(frame.cloud), self.trained.intensity_level, source)
+        predictions = {}
+        with pooling_backend(self.trained.settings.pooling):
+            extracted = self.extract(frames)
+            graphs = [each if model_name(each) in self.trained.models else each.without_scan() for each, _ in extracted]
+            for name, model in self.trained.models.items():
+                if chosen := [index for index, graph in enumerate(graphs) if model_name(graph) == name]:
+                    graph = batch([graphs[index] for index in chosen])
+                    labels, confidence = model.decide(graph, model(graph))
+                    for index, start, stop in zip(chosen, graph.offsets, graph.offsets[1:], strict=False):
+                        own = labels[start:stop], confidence[start:stop], extracted[index][1]
+                        predictions[index] = paint(*own, self.classes, graph.has_scan)
+        return [predictions[index] for index in range(len(frames))]
+
+
+def paint(labels: Tensor, confidence: Tensor, membership: Membership, classes: Classes, used_scan: bool) -> Prediction:
+    """Spread the (N,) label indices and confidences of a frame's nodes over its pixels and points."""
+    # One more entry, which the -1 of a point in no node picks.
+    ids = classes.ids.to(labels.device)[torch.cat([labels, labels.new_tensor([len(classes)])])]
+    confidence = torch.cat([confidence, confidence.new_zeros(1)])
+    nodes = membership.point_regions
+    if used_scan:
+        nodes = torch.where(membership.point_voxels >= 0, membership.point_voxels, nodes)
+    return Prediction(
+        membership.paint(ids), membership.paint(confidence), ids[nodes], confidence[nodes], membership.seen, used_scan
+    )

@@ -1,0 +1,112 @@
+"""One model in training, with the held-out classifiers that show its graph what real errors look like.
+
+A classifier is over-confident on the frames that it was fitted to, and a CRF trained on top of it would learn to do
+nothing. So each inner fold has classifiers of its own that never see it, and whatever comes after the classifiers is
+fitted to their output on the frames that they did not see.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from jointseg.graph import Graph, batch
+from jointseg.model import Model, Shape
+from jointseg.model.pairwise import LearnedPairwise
+from jointseg.model.unary import Classifier
+from jointseg.settings import Settings
+from jointseg.training.data import Frames
+from jointseg.training.sample import sample_frames
+
+WHITENING_NODES = 20_000
+EDGE_SHRINKAGE = 0.3
+
+Example = tuple[Graph, Tensor, int]  # a frame's graph, its (N, L) training targets, and its inner fold
+
+
+class Learner(nn.Module):
+    def __init__(self, settings: Settings, data: Frames, with_scan: bool) -> None:
+        super().__init__()
+        self.settings, self.data, self.with_scan = settings, data, with_scan
+        self.labels = len(data.store.classes) + (settings.void == "learn")
+        self.positions = [index for index, entry in enumerate(data.training) if entry.has_scan or not with_scan]
+        examples = (self.example(position) for position in self.positions)
+        self.samples, edge_features = sample_frames(examples, len(self.positions), settings.balance)
+        self.model = Model(settings, Shape.of(self.example(self.positions[0])[0], self.labels))
+
+        folds = sorted({data.inner_fold[position] for position in self.positions})
+        self.held_out: Any = nn.ModuleDict(
+            {str(fold): nn.ModuleDict() for fold in folds if len(folds) > 1}  # one frame cannot be held out
+        )
+        for kind, sample in self.samples.items():
+            unary = self.model.unaries[kind]
+            unary.whitening.fit(
+                sample.features[:: len(sample.features) // WHITENING_NODES + 1], settings.unary.shrinkage
+            )
+            for rows in sample.features.split(WHITENING_NODES):  # in place, as this is the largest thing in memory
+                rows.copy_(unary.whitening(rows))
+            unary.classifier.start_at(sample.prior)
+            for classifiers in self.held_out.values():
+                classifiers[kind] = Classifier(sample.features.shape[1], settings.unary.hidden, self.labels)
+                classifiers[kind].start_at(sample.prior)
+        if isinstance(self.model.pairwise, LearnedPairwise):
+            weights: Any = self.model.pairwise.weights
+            for kind in weights:
+                weights[kind].whitening.fit(edge_features[kind], EDGE_SHRINKAGE)
+
+    @property
+    def device(self) -> torch.device:
+        return self.model.sharpness.device
+
+    def example(self, position: int, device: torch.device | None = None) -> Example:
+        """The training frame at `position`, as this model sees it."""
+        graph, targets = self.data.store.load(self.data.training[position])
+        graph = graph if self.with_scan else graph.without_scan()
+        training = targets.training[: graph.offsets[-1], : self.labels]
+        device = device or training.device
+        return graph.to(device), training.to(device), self.data.inner_fold[position]
+
+    @torch.no_grad()
+    def held_out_logits(self, graph: Graph, fold: int) -> dict[str, Tensor]:
+        return self.model.logits(graph, self.held_out[str(fold)] if self.held_out else None)
+
+    def classifier_parameters(self) -> Iterator[nn.Parameter]:
+        yield from self.model.unaries.parameters()
+        yield from self.held_out.parameters()
+
+    def graph_parameters(self) -> Iterator[nn.Parameter]:
+        yield from self.model.refinements.parameters()
+        yield from self.model.pairwise.parameters()
+
+    def unary_loss(self) -> Tensor:
+        """Cross-entropy of every classifier on a fresh draw of nodes, summed."""
+        smoothing, total = self.settings.unary.label_smoothing, torch.zeros((), device=self.device)
+        for kind, sample in self.samples.items():
+            if not len(sample.features):
+                continue
+            sample = self.samples[kind] = sample.to(self.device)
+            rows = sample.draw(self.settings.unary.nodes_per_step)
+            features = sample.features.index_select(0, rows)
+            targets = sample.targets.index_select(0, rows).T * (1 - smoothing) + smoothing / self.labels
+            classifiers = [self.model.unaries[kind].classifier, *(each[kind] for each in self.held_out.values())]
+            # (classifiers, L, n): softmax is several times faster along an outer axis when L is small.
+            logits = torch.stack([classifier(features).T for classifier in classifiers])
+            may_see = sample.inner_fold[rows] != rows.new_tensor([-1, *map(int, self.held_out)])[:, None]
+            losses = -(logits.log_softmax(1) * targets).sum(1)
+            total = total + ((losses * may_see).sum(1) / may_see.sum(1).clamp(min=1)).sum()
+        return total
+
+    def graph_loss(self, positions: list[int]) -> Tensor:
+        """Cross-entropy of the marginals of these frames, through unrolled inference."""
+        known = set(self.positions)
+        examples = [self.example(position, self.device) for position in positions if position in known]
+        if not examples:
+            return torch.zeros((), device=self.device)
+        graph = batch([graph for graph, _, _ in examples])
+        each = [self.held_out_logits(own, fold) for own, _, fold in examples]
+        log_marginals = self.model.infer(graph, {kind: torch.cat([own[kind] for own in each]) for kind in each[0]})
+        targets = torch.cat([targets for _, targets, _ in examples])
+        for kind in {"regions", "voxels"} & set(graph.nodes):
+            targets[graph.nodes[kind].index] *= self.samples[kind].class_weights.to(self.device)
+        return -(log_marginals * targets).sum() / len(examples)

@@ -1,0 +1,104 @@
+"""The LightningModule. It trains a model for frames with a scan and one for frames without, side by side."""
+
+import math
+from dataclasses import asdict
+from typing import Any
+
+import torch
+from lightning import LightningModule
+from lightning.pytorch.utilities.types import OptimizerLRScheduler
+from torch import Tensor, nn
+
+from jointseg.errors import InputError
+from jointseg.model.file import Trained
+from jointseg.settings import Settings
+from jointseg.training.data import Frames
+from jointseg.training.learner import Learner
+from jointseg.training.store import common_intensity
+
+WARM_UP = 0.1  # share of the steps
+GRAPH_START = 0.25  # share of the steps after which the unaries are good enough to train the graph on
+GRAPH_WEIGHT_DECAY = 0.3
+
+
+class Training(LightningModule):
+    def __init__(self, settings: Settings, data: Frames, seed: int) -> None:
+        """The two models share no weights. They only take their steps together."""
+        super().__init__()
+        self.settings, self.data, self.seed = settings, data, seed
+        uses_intensity = settings.features.intensity and settings.features.voxel_size is not None
+        self.intensity_level = common_intensity(data.training) if uses_intensity else None
+        torch.manual_seed(seed)
+        self.learners: Any = nn.ModuleDict({"2d": Learner(settings, data, with_scan=False)})
+        if any(entry.has_scan for entry in data.training):
+            self.learners["2d+3d"] = Learner(settings, data, with_scan=True)
+
+    @property
+    def trained(self) -> Trained:
+        models = {name: learner.model for name, learner in self.learners.items()}
+        return Trained(self.settings, self.data.store.classes, models, self.intensity_level)
+
+    def on_train_epoch_start(self) -> None:
+        # So that a resumed run draws the same nodes as one that was never stopped.
+        torch.manual_seed(hash((self.seed, self.current_epoch, self.global_rank)))
+
+    def training_step(self, positions: list[int], _index: int) -> Tensor:
+        losses = {}
+        for name, learner in self.learners.items():
+            losses[f"loss/{name}"] = learner.unary_loss()
+            if self.settings.crf.pairwise == "learned" and self.global_step + 1 > GRAPH_START * self.steps:
+                losses[f"loss/{name}+graph"] = learner.graph_loss(positions)
+        total = torch.stack(list(losses.values())).sum()
+        if (self.global_step + 1) % self.trainer.log_every_n_steps == 0:  # logging costs as much as a linear step
+            self.log_dict(losses, batch_size=1)
+            self.log("loss", total, prog_bar=True, batch_size=1)
+        return total
+
+    def on_before_optimizer_step(self, _optimizer: Any) -> None:
+        for learner in self.learners.values():
+            if learned := [each for each in learner.graph_parameters() if each.grad is not None]:
+                nn.utils.clip_grad_norm_(learned, 1.0, foreach=True)  # a frame full of a rare class would jolt them
+
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        self.steps = self.trainer.estimated_stepping_batches
+        if not 0 <= self.steps < math.inf:
+            raise InputError("the learning rate falls towards a known end, so set trainer.max_epochs or max_steps")
+        unary, learners = self.settings.unary, self.learners.values()
+        classifiers = [each for learner in learners for each in learner.classifier_parameters()]
+        graph = [each for learner in learners for each in learner.graph_parameters()]
+        groups, schedules = [], []
+        for parameters, rate, decay, start in (
+            (classifiers, unary.learning_rate, unary.weight_decay, 0.0),
+            (graph, self.settings.crf.learning_rate, GRAPH_WEIGHT_DECAY, GRAPH_START),
+        ):
+            for are_weights in (True, False):  # biases do not decay
+                chosen = [each for each in parameters if (each.dim() > 1) == are_weights]
+                groups.append({"params": chosen, "lr": rate, "weight_decay": decay * are_weights})
+                schedules.append(
+                    lambda step, start=start: _rate(((step + 0.5) / max(self.steps, 1) - start) / (1 - start))
+                )
+        optimizer = torch.optim.AdamW(groups, fused=True)
+        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, schedules)
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["jointseg"] = self._identity()
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        for key, value in self._identity().items():
+            if checkpoint.get("jointseg", {}).get(key) != value:
+                raise InputError(
+                    f"{self.trainer.ckpt_path}: the checkpoint was made with other {key}; "
+                    "resume with the first run's flags, or with --config and the config.yaml that it wrote"
+                )
+
+    def _identity(self) -> dict[str, Any]:
+        frames = [entry.name for entry in self.data.training]
+        return {"settings": asdict(self.settings), "frames": frames, "classes": self.data.store.classes.names}
+
+
+def _rate(progress: float) -> float:
+    """Up in a line, then down a cosine, as `progress` goes from 0 to 1."""
+    if progress < WARM_UP:
+        return max(progress / WARM_UP, 0)
+    return (1 + math.cos(math.pi * min((progress - WARM_UP) / (1 - WARM_UP), 1))) / 2

@@ -1,0 +1,76 @@
+"""Scores and pictures while training, from the classifiers that did not see the frame."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.loggers import TensorBoardLogger
+from torch import Tensor
+
+from jointseg.scoring.drawing import stack
+from jointseg.scoring.metrics import Tally, add_up, scores
+from jointseg.scoring.panels import draw_panels
+from jointseg.segmenter import paint
+from jointseg.training.learner import Learner
+from jointseg.training.module import Training
+from jointseg.workers import is_first, sharded
+
+FRAMES_PER_EPOCH = 8
+
+
+class Monitor(Callback):
+    """Gives TensorBoard scores per class and an example segmentation after each epoch."""
+
+    def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
+        assert isinstance(module, Training)
+        boards = [logger.experiment for logger in trainer.loggers if isinstance(logger, TensorBoardLogger)]
+        if not boards:
+            return
+        found = inner_scores(module, FRAMES_PER_EPOCH)
+        if is_first():
+            picture = example_picture(module)
+            for board in boards:
+                board.add_image("example", picture, trainer.global_step)
+                for tag, value in _scalars(found):
+                    board.add_scalar(tag, value, trainer.global_step)
+
+
+def inner_scores(module: Training, most_frames: int) -> dict[str, dict[str, Any]]:
+    """Scores of the fullest model by kind, on training frames that are spread over the dataset."""
+    learner = _fullest(module)
+    store = module.data.store
+
+    def count(share: Sequence[int]) -> Iterator[dict[str, Tally]]:
+        for position in share:
+            yield store.load(module.data.training[position])[1].tallies(*_held_out_labels(learner, position))
+
+    totals = add_up(sharded(count, learner.positions[:: (len(learner.positions) - 1) // most_frames + 1]))
+    return {kind: scores(total, store.classes.names) for kind, total in totals.items()}
+
+
+def example_picture(module: Training) -> Tensor:
+    """(3, H, W) uint8."""
+    learner, store = _fullest(module), module.data.store
+    entry = module.data.training[learner.positions[0]]
+    labels, confidence = (each.cpu() for each in _held_out_labels(learner, learner.positions[0]))
+    prediction = paint(labels, confidence, store.cache.membership(entry.graph_key), store.classes, learner.with_scan)
+    return stack(draw_panels(store.dataset[entry.index], {"Prediction": prediction}, store.classes))
+
+
+def _fullest(module: Training) -> Learner:
+    return list(module.learners.values())[-1]
+
+
+@torch.no_grad()
+def _held_out_labels(learner: Learner, position: int) -> tuple[Tensor, Tensor]:
+    graph, _, fold = learner.example(position, learner.device)
+    return learner.model.decide(graph, learner.model.infer(graph, learner.held_out_logits(graph, fold)))
+
+
+def _scalars(found: dict[str, dict[str, Any]]) -> Iterator[tuple[str, float]]:
+    for kind, own in found.items():
+        yield from ((f"{kind}/{key}", own[key]) for key in ("accuracy", "mean_iou"))
+        for name, entry in own["per_class"].items():
+            if entry["support"]:
+                yield from ((f"{kind}_{key}/{name}", entry[key]) for key in ("iou", "f1"))
