@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -12,7 +13,7 @@ from jointseg.features.backbone import Backbone, pool_maps, pool_over_regions
 from jointseg.features.context import Context
 from jointseg.features.edges import cross_edges, region_edges, surface_steps, voxel_edges
 from jointseg.features.image import RegionImage, describe_images
-from jointseg.features.points import point_features, pool_surface
+from jointseg.features.points import Surface, point_features, pool_surface
 from jointseg.features.regions import image_columns, point_columns
 from jointseg.features.voxels import describe_voxels
 from jointseg.frame import Frame
@@ -20,6 +21,14 @@ from jointseg.geometry.scan import Scan, prepare_scan
 from jointseg.graph import Graph, Membership, Part
 from jointseg.kernels import serial_torch
 from jointseg.settings import FeatureSettings
+from jointseg.workers import alongside
+
+
+class DescribedScan(NamedTuple):
+    scan: Scan
+    surface: Surface  # of the voxels, or in the paper's graph of the distinct points
+    places: Tensor  # (N,) each point's row in `surface`
+    voxel_edges: Part | None
 
 
 class Extractor:
@@ -40,14 +49,16 @@ class Extractor:
         results = {}
         for size in {frame.size for frame in frames}:
             alike = [index for index, frame in enumerate(frames) if frame.size == size]
-            shrunk = [self._shrunk(frames[index].image.to(self.device)) for index in alike]
-            images = shrunk[0][None] if len(shrunk) == 1 else torch.stack(shrunk)
-            maps = self.backbone(images) if self.backbone else [[] for _ in alike]
-            with serial_torch():
-                described = describe_images(images, **asdict(self.settings.superpixels))
-                for index, image, own_maps in zip(alike, described, maps, strict=True):
-                    results[index] = self._graph(frames[index], image, own_maps)
+            results.update(zip(alike, self._same_size([frames[index] for index in alike]), strict=True))
         return [results[index] for index in range(len(frames))]
+
+    def _same_size(self, frames: list[Frame]) -> list[tuple[Graph, Membership]]:
+        shrunk = [self._shrunk(frame.image.to(self.device)) for frame in frames]
+        images = shrunk[0][None] if len(shrunk) == 1 else torch.stack(shrunk)
+        maps = self.backbone(images) if self.backbone else [[] for _ in frames]
+        with serial_torch(), alongside(self._describe_scan, frames, self.device.type == "cpu") as scans:
+            described = describe_images(images, **asdict(self.settings.superpixels))
+            return [self._graph(*parts) for parts in zip(frames, images, described, maps, scans, strict=True)]
 
     def _shrunk(self, image: Tensor) -> Tensor:
         pixels = image.shape[1] * image.shape[2]
@@ -58,58 +69,50 @@ class Extractor:
         source = image if image.is_cpu else image.float()  # only the CPU resizes uint8
         return interpolate(source[None], size, mode="bilinear", antialias=True)[0].round().byte()
 
-    def _graph(self, frame: Frame, image: RegionImage, maps: list[Tensor]) -> tuple[Graph, Membership]:
-        settings, count = self.settings, len(image.area)
-        extend = Context(image).extend if settings.context else torch.nn.Identity()
-        columns = [extend(image_columns(image, settings)), *([pool_over_regions(maps, image)] if maps else [])]
-        edges = {"regions": region_edges(image)}
-        widths = sum(each.shape[1] for each in columns), edges["regions"].features.shape[1]
-        nodes, node_count = {}, count
-
-        membership = _image_membership(frame, image.regions)
-        scan = self._scan(frame)
-        if scan is not None:
-            u, v = (scan.pixels.double() + 0.5).long().unbind(1)
-            regions = image.regions[membership.rows[v], membership.columns[u]].long()
-            rows = scan.rows[scan.in_view]
-            membership.point_pixels[rows], membership.point_regions[rows] = v * frame.size[1] + u, regions
-            visible = scan.seen.nonzero()[:, 0]
-            seen, regions = scan.in_view[visible], regions[visible]
-            membership.seen[scan.rows[seen]] = True
-            scale = scan.pixels.new_tensor([image.regions.shape[axis] / frame.size[axis] for axis in (1, 0)])
-            pixels = (scan.pixels.index_select(0, visible) + 0.5) * scale - 0.5
-
-            if settings.voxel_size is None:
-                surface, places = point_features(scan.xyz)
-                pooled = pool_surface(surface, places[seen], regions, pixels, image.centre)
-            else:
-                voxels = describe_voxels(scan.xyz, scan.intensity if settings.intensity else None, settings.voxel_size)
-                features, places = voxels.surface.features, voxels.of_point[seen]
-                pooled = pool_surface(voxels.surface, places, regions, pixels, image.centre)
-                node_count += len(features)
-                membership.point_voxels[scan.rows] = voxels.of_point + count
-                nodes["voxels"] = Part(torch.arange(count, node_count, device=self.device), features)
-                between, cross = voxel_edges(voxels), cross_edges(voxels, pooled, places, regions)
-                edges["voxels"] = Part(between.index + count, between.features)
-                edges["cross"] = Part(cross.index + cross.index.new_tensor([[0], [count]]), cross.features)
-                if maps:
-                    lit, segments = places.unique(return_inverse=True)
-                    appearance = pool_maps(maps, pixels, segments, len(lit), image.regions.shape)
-                    nodes["seen_voxels"] = Part(lit + count, torch.cat([features[lit], appearance], 1))
-
-            columns.append(extend(point_columns(pooled, settings)))
-            index, steps = edges["regions"].index, edges["regions"].features
-            edges["regions"] = Part(index, torch.cat([steps, surface_steps(pooled, index)], 1))
-
-        regions_part = Part(torch.arange(count, device=self.device), torch.cat(columns, 1))
-        return Graph({"regions": regions_part, **nodes}, edges, [0, node_count], widths), membership
-
-    def _scan(self, frame: Frame) -> Scan | None:
+    def _describe_scan(self, frame: Frame) -> DescribedScan | None:
         """None where there are no points, or the camera sees none of them."""
         if frame.cloud is None or frame.camera is None:
             return None
-        scan = prepare_scan(frame.cloud, frame.camera, frame.size, self.settings.voxel_size is not None, self.device)
-        return scan if len(scan.in_view) else None
+        size = self.settings.voxel_size
+        scan = prepare_scan(frame.cloud, frame.camera, frame.size, size is not None, self.device)
+        if not len(scan.in_view):
+            return None
+        if size is None:
+            return DescribedScan(scan, *point_features(scan.xyz), None)
+        voxels = describe_voxels(scan.xyz, scan.intensity if self.settings.intensity else None, size)
+        return DescribedScan(scan, voxels.surface, voxels.of_point, voxel_edges(voxels))
+
+    def _graph(
+        self, frame: Frame, rgb: Tensor, image: RegionImage, maps: list[Tensor], described: DescribedScan | None
+    ) -> tuple[Graph, Membership]:
+        context = Context(image) if self.settings.context else None
+        columns = image_columns(rgb, image, self.settings.position, context)
+        columns += [pool_over_regions(maps, image)] if maps else []
+        adjacent = region_edges(image)
+        image_widths = sum(each.shape[1] for each in columns), adjacent.features.shape[1]
+        nodes, edges, membership = {}, {"regions": adjacent}, _image_membership(frame, image.regions)
+        region_count = node_count = len(image.area)
+
+        if described is not None:
+            scan, surface, places, between = described
+            seen, regions, pixels = _locate(scan, membership)
+            pooled = pool_surface(surface, places[seen], regions, pixels, image.centre)
+            columns += point_columns(pooled, context)
+            steps = torch.cat([adjacent.features, surface_steps(pooled, adjacent.index)], 1)
+            edges["regions"] = Part(adjacent.index, steps)
+            if between is not None:
+                node_count += len(surface.features)
+                membership.point_voxels[scan.rows] = places + region_count
+                nodes["voxels"] = Part(torch.arange(region_count, node_count, device=self.device), surface.features)
+                edges["voxels"] = Part(between.index + region_count, between.features)
+                edges["cross"] = cross_edges(surface, pooled, places, seen, regions)
+                if maps:
+                    lit, segments = places[seen].unique(return_inverse=True)
+                    appearance = pool_maps(maps, pixels, segments, len(lit), image.regions.shape)
+                    nodes["seen_voxels"] = Part(lit + region_count, torch.cat([surface.features[lit], appearance], 1))
+
+        nodes = {"regions": Part(torch.arange(region_count, device=self.device), torch.cat(columns, 1)), **nodes}
+        return Graph(nodes, edges, [0, node_count], image_widths), membership
 
 
 def _image_membership(frame: Frame, regions: Tensor) -> Membership:
@@ -120,3 +123,17 @@ def _image_membership(frame: Frame, regions: Tensor) -> Membership:
     )
     pixel, region, voxel = (rows.new_full((0 if frame.cloud is None else len(frame.cloud),), -1) for _ in range(3))
     return Membership(regions, rows, columns, pixel, region, voxel, torch.zeros_like(pixel, dtype=torch.bool))
+
+
+def _locate(scan: Scan, membership: Membership) -> tuple[Tensor, Tensor, Tensor]:
+    """Note where each point lands. Returns the (S,) seen points, their regions, and their u, v at the working size."""
+    height, width = len(membership.rows), len(membership.columns)
+    u, v = (scan.pixels.double() + 0.5).long().unbind(1)
+    regions = membership.regions[membership.rows[v], membership.columns[u]].long()
+    rows = scan.rows[scan.in_view]
+    membership.point_pixels[rows] = v * width + u
+    membership.point_regions[rows] = regions
+    membership.seen[rows] = scan.seen
+    visible = scan.seen.nonzero()[:, 0]
+    scale = scan.pixels.new_tensor([membership.regions.shape[1] / width, membership.regions.shape[0] / height])
+    return scan.in_view[visible], regions[visible], (scan.pixels.index_select(0, visible) + 0.5) * scale - 0.5

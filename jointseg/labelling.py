@@ -101,8 +101,8 @@ def _publish(outputs: Outputs, segmenter: Segmenter, used_scan: dict[str, bool])
             path.replace(target)
     if alone and "2d+3d" in segmenter.trained.models:
         print(
-            f"warning: {len(alone)} frame(s) were labelled from the image alone, because the scan is missing or none of "
-            f"its points lands in the image: {', '.join(alone[:5])}{', ...' * (len(alone) > 5)}",
+            f"warning: {len(alone)} frame(s) were labelled from the image alone, because the scan is missing or none "
+            f"of its points lands in the image: {', '.join(alone[:5])}{', ...' * (len(alone) > 5)}",
             file=sys.stderr,
         )
     print(f"Labelled {len(used_scan)} frames in {outputs.folder}")

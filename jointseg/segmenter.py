@@ -44,7 +44,7 @@ class Segmenter:
     def load(
         cls, path: str | Path, device: str | torch.device | None = None, backbone: str | None = None
     ) -> "Segmenter":
-        """Open a model.safetensors, on the GPU if there is one. `backbone` is the folder that now holds its backbone."""
+        """Open a model.safetensors, on the GPU if there is one. `backbone` is a folder that holds its backbone."""
         trained = read_model(Path(path).expanduser())
         features = trained.settings.features
         if features.backbone is not None:

@@ -96,7 +96,8 @@ class CRFSettings:
         smoothness: Candidates for the contrast term's constant.
         terms: Number of learned compatibility matrices, which each edge mixes with its own weights.
         cross_edges: Join voxels to the superpixels that they are seen in.
-        learning_rate: At its peak, for the learned terms.
+        learning_rate: At its peak, for the edge weights.
+        class_learning_rate: Likewise for the compatibilities and the unary's refinement, which overfit more readily.
     """
 
     pairwise: Literal["contrast", "learned"] = "contrast"
@@ -105,11 +106,12 @@ class CRFSettings:
     smoothness: list[float] = field(default_factory=lambda: [0.0, 0.5, 1.0, 2.0, 4.0])
     terms: int = 2
     cross_edges: bool = True
-    learning_rate: float = 0.02
+    learning_rate: float = 0.03
+    class_learning_rate: float = 0.02
 
     def __post_init__(self) -> None:
         _check_range(self, "crf", 1, "iterations", "terms")
-        _check_range(self, "crf", 0, "learning_rate")
+        _check_range(self, "crf", 0, "learning_rate", "class_learning_rate")
         if not self.smoothness:
             raise InputError("model.crf.smoothness is empty; list at least one candidate")
 

@@ -3,6 +3,8 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import copy_context
 from typing import Any, TypeVar
 
 from rich.console import Console
@@ -53,6 +55,17 @@ def ahead(function: Callable[[Item], Result], items: Iterable[Item], threads: in
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+@contextmanager
+def alongside(function: Callable[[Item], Result], items: Sequence[Item], threaded: bool) -> Iterator[Iterator[Result]]:
+    """`map`, begun at once on one other thread if `threaded`, while the caller does something else."""
+    if not threaded:
+        yield map(function, items)
+        return
+    context = copy_context()
+    with ThreadPoolExecutor(1) as pool:
+        yield pool.map(lambda item: context.run(function, item), items)
 
 
 def progress(items: Iterable[Item], description: str, total: int) -> Iterable[Item]:

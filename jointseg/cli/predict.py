@@ -1,5 +1,6 @@
 """`jointseg predict`. On one device it does not import Lightning."""
 
+import os
 from argparse import ArgumentParser
 from pathlib import Path
 
@@ -30,6 +31,8 @@ def main(arguments: list[str]) -> None:
     if min(options.devices, options.num_nodes, 1 if options.batch_size is None else options.batch_size) < 1:
         parser.error("the batch size and the numbers of devices and nodes must be at least 1")
 
+    # Torch's idle threads would spin on the cores that the kernels, the reader and the writer need.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     import torch
 
     from jointseg.datasets import open_dataset

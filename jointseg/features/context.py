@@ -7,7 +7,7 @@ from jointseg.features.image import RegionImage
 from jointseg.pooling import WeightedMean
 
 SIMILAR_LUV = 8  # a step of this much colour lets 1 / e through
-SIMILAR_STEPS, WIDE_STEPS = 6, 12
+SIMILAR_STEPS, WIDE_STEPS = 5, 10
 
 
 class Context:
@@ -18,8 +18,8 @@ class Context:
         count = len(image.area)
         own = torch.arange(count, device=first.device)
         receivers, senders = torch.cat([first, second, own]), torch.cat([second, first, own])
-        luv = image.colour[:, 3:]
-        likeness = (-(luv[first] - luv[second]).norm(dim=1) / SIMILAR_LUV).exp()
+        luv = image.colour[:, 3:].contiguous()
+        likeness = (-(luv.index_select(0, first) - luv.index_select(0, second)).norm(dim=1) / SIMILAR_LUV).exp()
         stay = likeness.new_full((count,), 0.05)  # a region unlike all its neighbours keeps its own features
         self.diffusions = [
             (WeightedMean(receivers, senders, torch.cat([weights, weights, stay]), count), steps)
@@ -29,12 +29,12 @@ class Context:
             )
         ]
 
-    def extend(self, features: Tensor) -> Tensor:
-        """(R, C) -> (R, 3 C)."""
-        columns = [features]
+    def __call__(self, features: Tensor) -> list[Tensor]:
+        """(R, C) -> two of (R, C)."""
+        columns = []
         for mean, steps in self.diffusions:
             spread = features
             for _ in range(steps):
                 spread = mean(spread)
             columns.append(spread)
-        return torch.cat(columns, 1)
+        return columns

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 from jointseg.features.image import RegionImage
-from jointseg.features.points import RegionSurface
-from jointseg.features.scales import signed_log
+from jointseg.features.points import RegionSurface, Surface
+from jointseg.features.scales import log_range, signed_log
 from jointseg.features.voxels import Voxels
 from jointseg.graph import Part
 
@@ -39,7 +39,7 @@ def region_edges(image: RegionImage) -> Part:
 
 def surface_steps(surface: RegionSurface, edges: Tensor) -> Tensor:
     """(E, 7) how depth, height and the normal change along (2, E) edges between regions."""
-    table = torch.stack([surface.trust, _log_range(surface.xyz), surface.xyz[:, 2], surface.uprightness], 1)
+    table = torch.stack([surface.trust, log_range(surface.xyz), surface.xyz[:, 2], surface.uprightness], 1)
     upper, lower = _ends(table, edges)
     _, depth, height, normal = lower - upper
     depth = signed_log(depth, 0.02)
@@ -58,7 +58,7 @@ def voxel_edges(voxels: Voxels) -> Part:
     heights = xyz[:, 2].contiguous()
     edges = torch.where(heights[edges[0]] >= heights[edges[1]], edges, edges.flip(0))
 
-    upper, lower = _ends(torch.cat([xyz, normal, torch.stack([voxels.intensity, _log_range(xyz)], 1)], 1), edges)
+    upper, lower = _ends(torch.cat([xyz, normal, torch.stack([voxels.intensity, log_range(xyz)], 1)], 1), edges)
     step = upper[:3] - lower[:3]
     length = _length(step) + 1e-3
     off_plane = (step * upper[3:6]).sum(0).abs() + (step * lower[3:6]).sum(0).abs()
@@ -76,35 +76,37 @@ def voxel_edges(voxels: Voxels) -> Part:
     return Part(edges, torch.stack(features, 1))
 
 
-def cross_edges(voxels: Voxels, surface: RegionSurface, seen_voxels: Tensor, seen_regions: Tensor) -> Part:
-    """Join regions to the voxels seen in them, from the (S,) voxel and region of each seen point."""
-    count = len(voxels.neighbours)
-    pairs, shared = torch.unique(seen_regions * count + seen_voxels, return_counts=True)
+def cross_edges(voxels: Surface, regions: RegionSurface, of_point: Tensor, seen: Tensor, seen_in: Tensor) -> Part:
+    """Join regions to the voxels that are seen in them. Voxels are numbered after the regions.
+
+    Args:
+        of_point: (N,) the voxel of each point.
+        seen: (S,) the points that the camera sees.
+        seen_in: (S,) their regions.
+    """
+    count = len(voxels.xyz)
+    pairs, shared = torch.unique(seen_in * count + of_point[seen], return_counts=True)
     region, voxel = pairs // count, pairs % count
-    of_region = shared / torch.bincount(seen_regions)[region]
-    depth = _log_range(voxels.surface.xyz)[voxel]
-    uprightness = voxels.surface.normal[voxel, 2].abs()
+    of_region = shared / torch.bincount(seen_in)[region]
+    depth = log_range(voxels.xyz.index_select(0, voxel))
+    uprightness = voxels.normal[voxel, 2].abs()
     features = [
-        shared / torch.bincount(voxels.of_point)[voxel],
+        shared / torch.bincount(of_point)[voxel],
         of_region,
         of_region.log(),
-        signed_log(depth - _log_range(surface.xyz)[region], 0.02),  # a region may spill over an outline
+        signed_log(depth - log_range(regions.xyz)[region], 0.02),  # a region may spill over an outline
         depth,
         uprightness,
-        (uprightness - surface.uprightness[region]).abs(),
+        (uprightness - regions.uprightness[region]).abs(),
     ]
-    return Part(torch.stack([region, voxel]), torch.stack(features, 1))
+    return Part(torch.stack([region, voxel + len(regions.xyz)]), torch.stack(features, 1))
 
 
 def _ends(table: Tensor, edges: Tensor) -> tuple[Tensor, Tensor]:
     """The rows of an (N, C) table at both ends of (2, E) edges, each as (C, E)."""
-    first, second = table.index_select(0, edges.flatten()).view(2, -1, table.shape[1]).mT.contiguous()
-    return first, second
+    columns = table.T.contiguous()
+    return columns.gather(1, edges[0].expand(len(columns), -1)), columns.gather(1, edges[1].expand(len(columns), -1))
 
 
 def _length(vectors: Tensor) -> Tensor:
     return vectors.square().sum(0).sqrt()
-
-
-def _log_range(xyz: Tensor) -> Tensor:
-    return torch.hypot(xyz[:, 0], xyz[:, 1]).clamp(min=2).log()

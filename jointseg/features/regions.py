@@ -1,30 +1,38 @@
-"""The features of a region, assembled from the families."""
+"""The features of a region, assembled from the families. Each function returns blocks of columns, all (R, C)."""
 
 import torch
 from torch import Tensor
 
+from jointseg.features.context import Context
 from jointseg.features.image import RegionImage
 from jointseg.features.points import RegionSurface
-from jointseg.settings import FeatureSettings
+from jointseg.features.scales import log_range
+from jointseg.features.structure import structure_features
+from jointseg.features.voxels import LOCAL_WIDTH
 
 
-def image_columns(image: RegionImage, settings: FeatureSettings) -> Tensor:
+def image_columns(pixels: Tensor, image: RegionImage, position: bool, context: Context | None) -> list[Tensor]:
+    """For the regions of a (3, H, W) uint8 image."""
     columns = [image.colour, image.gabor, image.gradient, image.glcm]
-    if settings.position:
+    if position:
         height, width = image.regions.shape
         u, v = (image.centre + 0.5).unbind(1)
         columns.append(torch.stack([(u / width - 0.5).abs(), v / height], 1))  # left and right are alike
-    if settings.context:
-        uu, uv, vv = image.extent.unbind(1)
-        outline = torch.stack([image.area.log(), ((uu + 1) / (vv + 1)).log(), uv / (uu + vv + 1)], 1)
-        log_rgb = (image.colour[:, :3] + 0.02).log()  # a shadow shifts all three, and leaves their differences
-        columns += [(image.colour_spread + 0.5).log(), outline, log_rgb]
-    return torch.cat(columns, 1)
+    if context is None:
+        return columns
+    uu, uv, vv = image.extent.unbind(1)
+    outline = torch.stack([image.area.log(), ((uu + 1) / (vv + 1)).log(), uv / (uu + vv + 1)], 1)
+    log_rgb = (image.colour[:, :3] + 0.02).log()  # a shadow shifts all three, and leaves their differences
+    columns += [(image.colour_spread + 0.5).log(), outline, log_rgb, structure_features(pixels, image)]
+    own = torch.cat(columns, 1)
+    return [own, *context(own)]
 
 
-def point_columns(surface: RegionSurface, settings: FeatureSettings) -> Tensor:
+def point_columns(surface: RegionSurface, context: Context | None) -> list[Tensor]:
     distance = surface.distance.log1p()[:, None]
-    if not settings.context:
-        return torch.cat([surface.features, distance], 1)
+    if context is None:
+        return [surface.features, distance]
     trust = surface.trust[:, None]
-    return torch.cat([surface.features * trust, distance, trust], 1)
+    faded = surface.features * trust
+    local = torch.cat([faded[:, :LOCAL_WIDTH], log_range(surface.xyz)[:, None] * trust, distance, trust], 1)
+    return [local, faded[:, LOCAL_WIDTH:], *context(local)]

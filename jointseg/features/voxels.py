@@ -16,6 +16,7 @@ from jointseg.pooling import pool
 
 NEIGHBOURS = 10
 DOUBLING_RANGES = (20.0, 40.0)  # metres at which voxels double in size, as a scan thins out
+LOCAL_WIDTH = 26  # the leading features, which say nothing of the surroundings
 COARSE, COARSEST = 4, 10  # times the voxel size
 
 
@@ -42,15 +43,17 @@ def describe_voxels(xyz: Tensor, intensity: Tensor | None, size: float) -> Voxel
     fine = torch.cat([shape_features(shape), signed_log(deviations[:, :1], 0.005), means[:, 3:], deviations[:, 1:]], 1)
     terrain = terrain_features(centres, shape.normal, fine[:, [4, 8]])  # thickness and brightness
 
-    local = torch.cat([fine, terrain[:, :1]], 1)
+    local = torch.cat([fine, terrain[:, [0, 1, 5, 10]]], 1)
     coarse = _Coarser(centres, size * COARSE)
     coarsest = _Coarser(coarse.centres, size * COARSEST)
-    around = [coarse.features, coarse.mean_around(local), coarsest.features.index_select(0, coarsest.of_finer)]
-    place = torch.stack([centres[:, 2].clamp(-1, 4), centres[:, :2].norm(dim=1).clamp(min=5).log()], 1)
+    nearby = coarse.mean_around(local)
+    further = torch.cat([coarsest.features, coarsest.mean_around(nearby)], 1)
+    around = [coarse.features, nearby, further.index_select(0, coarsest.of_finer)]
+    # Range is left out: a camera never sees the nearest ground, so image masks could not teach what it means.
     features = [
         fine,
         terrain,
-        place,
+        centres[:, 2:].clamp(-1, 4),
         embedding_bag(neighbours, local, mode="mean"),
         torch.cat(around, 1).index_select(0, coarse.of_finer),
     ]

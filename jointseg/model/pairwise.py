@@ -42,7 +42,7 @@ class EdgeWeights(nn.Module):
         self.second = nn.Linear(EDGE_HIDDEN, terms)
         with torch.no_grad():  # start as a mild Potts model
             self.second.weight.mul_(0.3)
-            self.second.bias.fill_(-1)
+            self.second.bias.fill_(-0.7)
 
     def forward(self, features: Tensor) -> Tensor:
         hidden = self.whitening.then(self.first.weight, self.first.bias, features).relu_()

@@ -12,7 +12,7 @@ class Classifier(nn.Module):
     def __init__(self, width: int, hidden: int, labels: int) -> None:
         super().__init__()
         self.first = nn.Linear(width, hidden or labels)
-        self.rest = nn.Sequential(nn.ReLU(), nn.Linear(hidden, labels)) if hidden else nn.Sequential()
+        self.rest = nn.Sequential(nn.ReLU(inplace=True), nn.Linear(hidden, labels)) if hidden else nn.Sequential()
 
     @torch.no_grad()
     def start_at(self, prior: Tensor) -> None:

@@ -35,6 +35,10 @@ class Learner(nn.Module):
         self.samples, edge_features = sample_frames(examples, len(self.positions), settings.balance)
         self.model = Model(settings, Shape.of(self.example(self.positions[0])[0], self.labels))
 
+        self.scored_kinds = [kind for kind in ("regions", "voxels") if kind in self.samples]
+        # Mean-field is over-confident. Were the loss not to allow for that, it would punish every strong edge.
+        self.log_sharpness = nn.Parameter(torch.full((2,), -0.3))
+
         folds = sorted({data.inner_fold[position] for position in self.positions})
         self.held_out: Any = nn.ModuleDict(
             {str(fold): nn.ModuleDict() for fold in folds if len(folds) > 1}  # one frame cannot be held out
@@ -78,6 +82,13 @@ class Learner(nn.Module):
     def graph_parameters(self) -> Iterator[nn.Parameter]:
         yield from self.model.refinements.parameters()
         yield from self.model.pairwise.parameters()
+        yield self.log_sharpness
+
+    def class_parameters(self) -> Iterator[nn.Parameter]:
+        """Those of the graph that belong to particular classes."""
+        for name, parameter in self.model.named_parameters():
+            if name == "pairwise.departure" or (name.startswith("refinements") and parameter.dim()):
+                yield parameter
 
     def unary_loss(self) -> Tensor:
         """Cross-entropy of every classifier on a fresh draw of nodes, summed."""
@@ -88,25 +99,32 @@ class Learner(nn.Module):
             sample = self.samples[kind] = sample.to(self.device)
             rows = sample.draw(self.settings.unary.nodes_per_step)
             features = sample.features.index_select(0, rows)
-            targets = sample.targets.index_select(0, rows).T * (1 - smoothing) + smoothing / self.labels
-            classifiers = [self.model.unaries[kind].classifier, *(each[kind] for each in self.held_out.values())]
-            # (classifiers, L, n): softmax is several times faster along an outer axis when L is small.
-            logits = torch.stack([classifier(features).T for classifier in classifiers])
-            may_see = sample.inner_fold[rows] != rows.new_tensor([-1, *map(int, self.held_out)])[:, None]
-            losses = -(logits.log_softmax(1) * targets).sum(1)
-            total = total + ((losses * may_see).sum(1) / may_see.sum(1).clamp(min=1)).sum()
+            targets = sample.targets.index_select(0, rows) * (1 - smoothing) + smoothing / self.labels
+            folds = sample.inner_fold[rows]
+            total = total + _cross_entropy(self.model.unaries[kind].classifier(features), targets) / len(rows)
+            for fold, classifiers in self.held_out.items():
+                others = (folds != int(fold)).nonzero()[:, 0]
+                logits = classifiers[kind](features.index_select(0, others))
+                total = total + _cross_entropy(logits, targets.index_select(0, others)) / max(len(others), 1)
         return total
 
     def graph_loss(self, positions: list[int]) -> Tensor:
         """Cross-entropy of the marginals of these frames, through unrolled inference."""
-        known = set(self.positions)
+        known, total = set(self.positions), torch.zeros((), device=self.device)
         examples = [self.example(position, self.device) for position in positions if position in known]
         if not examples:
-            return torch.zeros((), device=self.device)
-        graph = batch([graph for graph, _, _ in examples])
+            return total
         each = [self.held_out_logits(own, fold) for own, _, fold in examples]
-        log_marginals = self.model.infer(graph, {kind: torch.cat([own[kind] for own in each]) for kind in each[0]})
-        targets = torch.cat([targets for _, targets, _ in examples])
-        for kind in {"regions", "voxels"} & set(graph.nodes):
-            targets[graph.nodes[kind].index] *= self.samples[kind].class_weights.to(self.device)
-        return -(log_marginals * targets).sum() / len(examples)
+        logits = {kind: torch.cat([own[kind] for own in each]) for kind in each[0]}
+        graph, targets = batch([graph for graph, _, _ in examples]), torch.cat([own for _, own, _ in examples])
+        log_marginals = self.model.infer(graph, logits)
+        for kind, log_sharpness in zip(self.scored_kinds, self.log_sharpness, strict=False):
+            nodes = graph.nodes[kind].index
+            weighted = targets.index_select(0, nodes) * self.samples[kind].class_weights.to(self.device)
+            total = total + _cross_entropy(log_marginals.index_select(0, nodes) * log_sharpness.exp(), weighted)
+        return total / len(examples)
+
+
+def _cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
+    """Summed over (n, L) rows. Transposed, because softmax is several times faster along the long axis."""
+    return -(logits.T.contiguous().log_softmax(0) * targets.T).sum()

@@ -17,8 +17,8 @@ from jointseg.training.learner import Learner
 from jointseg.training.store import common_intensity
 
 WARM_UP = 0.1  # share of the steps
-GRAPH_START = 0.25  # share of the steps after which the unaries are good enough to train the graph on
-GRAPH_WEIGHT_DECAY = 0.3
+GRAPH_START = 0.5  # share of the steps after which the unaries are good enough to train the graph on
+CLASS_WEIGHT_DECAY = 1.0
 
 
 class Training(LightningModule):
@@ -65,11 +65,13 @@ class Training(LightningModule):
             raise InputError("the learning rate falls towards a known end, so set trainer.max_epochs or max_steps")
         unary, learners = self.settings.unary, self.learners.values()
         classifiers = [each for learner in learners for each in learner.classifier_parameters()]
-        graph = [each for learner in learners for each in learner.graph_parameters()]
+        of_classes = [each for learner in learners for each in learner.class_parameters()]
+        shared = [each for learner in learners for each in learner.graph_parameters() if each not in set(of_classes)]
         groups, schedules = [], []
         for parameters, rate, decay, start in (
             (classifiers, unary.learning_rate, unary.weight_decay, 0.0),
-            (graph, self.settings.crf.learning_rate, GRAPH_WEIGHT_DECAY, GRAPH_START),
+            (shared, self.settings.crf.learning_rate, 0.0, GRAPH_START),
+            (of_classes, self.settings.crf.class_learning_rate, CLASS_WEIGHT_DECAY, GRAPH_START),
         ):
             for are_weights in (True, False):  # biases do not decay
                 chosen = [each for each in parameters if (each.dim() > 1) == are_weights]

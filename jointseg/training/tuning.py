@@ -41,7 +41,6 @@ def _choose_smoothness(learner: Learner, pairwise: ContrastPairwise, positions: 
 
 def _calibrate(learner: Learner, positions: list[int]) -> None:
     """Scale the log marginals so that, on held-out frames, mean confidence equals accuracy."""
-    kinds = [kind for kind in ("regions", "voxels") if kind in learner.model.unaries]
 
     def marginals(share: Sequence[int]) -> Iterator[dict[tuple[int, int], tuple[Tensor, Tensor]]]:
         for position in share:
@@ -49,7 +48,7 @@ def _calibrate(learner: Learner, positions: list[int]) -> None:
             logits, found = learner.held_out_logits(graph, fold), {}
             for use_graph in (False, True):
                 log_marginals = learner.model.infer(graph, logits, use_graph)
-                for column, kind in enumerate(kinds):
+                for column, kind in enumerate(learner.scored_kinds):
                     nodes = graph.nodes[kind].index
                     rows = _evenly_by_weight(targets[nodes].sum(1), CALIBRATION_NODES // len(positions) + 1)
                     own = targets[nodes[rows]]
@@ -73,7 +72,7 @@ def _evenly_by_weight(weights: Tensor, count: int) -> Tensor:
 def matching_sharpness(log_marginals: Tensor, targets: Tensor) -> float:
     """The factor on (N, L) log marginals at which confidence matches accuracy on (N, L) weighted targets."""
     weights, right = targets.sum(1), targets.gather(1, log_marginals.argmax(1, keepdim=True)).sum()
-    low, high = 1 / 32, 4.0
+    low, high = 1 / 32, 8.0
     for _ in range(10):  # confidence rises with the factor, so bisect
         middle = (low * high) ** 0.5
         low, high = (low, middle) if decide(log_marginals, middle)[1] @ weights > right else (middle, high)
