@@ -15,11 +15,9 @@ from jointseg.evaluation.report import write_report
 from jointseg.evaluation.summary import choose_examples, summarise
 from jointseg.evaluation.table import print_scores
 from jointseg.evaluation.variants import WHOLE_MODEL, Outcome, score_frames
-from jointseg.extraction import Extractor
 from jointseg.geometry.plausibility import require_intensity
 from jointseg.io.atomic import atomic_path
 from jointseg.model.file import Trained
-from jointseg.scoring.folds import class_warnings
 from jointseg.segmenter import Segmenter
 from jointseg.workers import is_first
 
@@ -55,9 +53,7 @@ def _cross_validate(experiment: Experiment, classes: Classes, device: torch.devi
     folder = None if resume is None else Path(resume) if Path(resume).is_dir() else Path(resume).parent
     if folder is not None and not any(folder.glob("fold_*.ckpt")):
         raise InputError(f"{resume}: there are no checkpoints of folds here; give an evaluation's OUT/checkpoints")
-    data.extract(Extractor(experiment.settings.features, device), classes)
-    shares = torch.stack([entry.class_shares for entry in data.store.entries])
-    warn(warnings := class_warnings(shares, data.folds, classes) + data.store.warnings)
+    warnings = experiment.extract(classes, device)
 
     def train(fold: int, positions: Sequence[int]) -> Trained:
         if is_first():

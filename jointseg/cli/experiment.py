@@ -17,15 +17,19 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
 
+from jointseg.classes import Classes
 from jointseg.cli import COMMANDS
 from jointseg.errors import InputError
+from jointseg.extraction import Extractor
 from jointseg.io.atomic import atomic_path
 from jointseg.io.text import read_yaml
 from jointseg.pooling import pooling_backend
+from jointseg.scoring.folds import class_warnings
 from jointseg.settings import PRESETS, Settings
 from jointseg.training.data import Frames
 from jointseg.training.fit import fit
 from jointseg.training.module import Training
+from jointseg.training.store import common_intensity
 from jointseg.workers import is_first
 
 PRESET_FOLDER = Path(__file__).parents[1] / "configs"
@@ -103,6 +107,15 @@ class Experiment(LightningCLI):
         except SIGTERMException:  # which would exit with 0
             sys.exit(143)
 
+    def extract(self, classes: Classes, device: torch.device) -> list[str]:
+        """Fill the cache and check the frames together, before anything is written. Prints and returns warnings."""
+        data = self.data
+        data.extract(Extractor(self.settings.features, device), classes)
+        common_intensity(data.store.entries, self.settings.features)
+        shares = torch.stack([entry.class_shares for entry in data.store.entries])
+        warn(found := class_warnings(shares, data.folds, classes) + data.store.warnings)
+        return found
+
     def fit(self, positions: Sequence[int], name: str, resume: Path | None, *callbacks: Callback) -> Training:
         """Train with a new Trainer, whose checkpoint is OUT/checkpoints/<name>.ckpt."""
         given = self.config_init["trainer"]
@@ -114,15 +127,14 @@ class Experiment(LightningCLI):
             options["callbacks"].append(ModelCheckpoint(self.out / "checkpoints", name, enable_version_counter=False))
         if self.trainer.world_size > 1 and given["strategy"] in ("auto", "ddp"):
             options["strategy"] = "ddp_find_unused_parameters_true"  # the graph's weights join in late
-        self._save_config()
+        if resume is None:  # a resumed run may yet be refused, and has a config.yaml already
+            self._save_config()
         return fit(self.instantiate_trainer(**options), self.settings, self.data, positions, self.seed, resume)
 
     def _save_config(self) -> None:
         if is_first():
             with atomic_path(self.out / "config.yaml") as partial:
-                config = self.config.clone()
-                config["ckpt_path"] = None
-                partial.write_text(self.parser.dump(config, skip_none=False), encoding="utf-8")
+                partial.write_text(self.parser.dump(self.config, skip_none=False), encoding="utf-8")
 
 
 def warn(messages: list[str]) -> None:

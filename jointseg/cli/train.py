@@ -2,15 +2,11 @@
 
 from pathlib import Path
 
-import torch
-
-from jointseg.cli.experiment import Experiment, warn
+from jointseg.cli.experiment import Experiment
 from jointseg.errors import InputError
 from jointseg.evaluation.table import print_scores
-from jointseg.extraction import Extractor
 from jointseg.io.images import write_image
 from jointseg.model.file import write_model
-from jointseg.scoring.folds import class_warnings
 from jointseg.training.monitor import Monitor, example_picture, inner_scores
 from jointseg.training.tuning import MAX_FRAMES
 from jointseg.workers import is_first
@@ -23,10 +19,8 @@ def main(arguments: list[str]) -> None:
         raise InputError("--weights is for evaluate and predict; to go on training, give --ckpt_path")
     classes = data.open()
     with experiment.launched() as device:
-        data.extract(Extractor(experiment.settings.features, device), classes)
-        shares = torch.stack([entry.class_shares for entry in data.store.entries])
-        warn(class_warnings(shares, data.folds, classes) + data.store.warnings)
-        module = experiment.fit(range(len(shares)), "last", Path(resume) if resume else None, Monitor())
+        experiment.extract(classes, device)
+        module = experiment.fit(range(len(data.store.entries)), "last", Path(resume) if resume else None, Monitor())
         if is_first():
             write_model(out / "model.safetensors", module.trained)
         found = inner_scores(module, MAX_FRAMES)

@@ -26,8 +26,7 @@ class Training(LightningModule):
         """The two models share no weights. They only take their steps together."""
         super().__init__()
         self.settings, self.data, self.seed = settings, data, seed
-        uses_intensity = settings.features.intensity and settings.features.voxel_size is not None
-        self.intensity_level = common_intensity(data.training) if uses_intensity else None
+        self.intensity_level = common_intensity(data.training, settings.features)
         torch.manual_seed(seed)
         self.learners: Any = nn.ModuleDict({"2d": Learner(settings, data, with_scan=False)})
         if any(entry.has_scan for entry in data.training):

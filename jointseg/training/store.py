@@ -14,6 +14,7 @@ from jointseg.frame import Frame
 from jointseg.geometry.plausibility import intensity_level, require_intensity
 from jointseg.graph import Graph
 from jointseg.scoring.targets import Targets, count_targets
+from jointseg.settings import FeatureSettings
 from jointseg.training.cache import Cache, content_key
 from jointseg.workers import ahead, progress, sharded
 
@@ -80,11 +81,11 @@ def no_points_in_view(names: list[str]) -> str:
     )
 
 
-def common_intensity(entries: Sequence[Entry]) -> float | None:
-    """The intensity level of these scans, after checking that they agree. None if they have no intensity."""
+def common_intensity(entries: Sequence[Entry], settings: FeatureSettings) -> float | None:
+    """The intensity level of these scans, after checking that they agree. None if no intensity is used."""
     scans = [entry for entry in entries if entry.has_scan]
     levels = [entry.intensity_level for entry in scans if entry.intensity_level]
-    if not levels:
+    if not (levels and settings.intensity and settings.voxel_size):
         return None
     typical = statistics.median_low(levels)
     for entry in scans:
