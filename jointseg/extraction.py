@@ -46,7 +46,7 @@ class Extractor:
     @torch.no_grad()
     def __call__(self, frames: Sequence[Frame]) -> list[tuple[Graph, Membership]]:
         """Images of one size go through superpixels, 2D features and the backbone together."""
-        results = {}
+        results: dict[int, tuple[Graph, Membership]] = {}
         for size in {frame.size for frame in frames}:
             alike = [index for index, frame in enumerate(frames) if frame.size == size]
             results.update(zip(alike, self._same_size([frames[index] for index in alike]), strict=True))

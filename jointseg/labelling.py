@@ -19,7 +19,7 @@ from jointseg.frame import Frame
 from jointseg.io import write_points
 from jointseg.io.masks import write_labels
 from jointseg.segmenter import Prediction, Segmenter
-from jointseg.workers import ahead, is_first, progress, sharded
+from jointseg.workers import ahead, is_first, progress, sharded, wait_for_all
 
 MANIFEST = "prediction.json"
 FOLDERS = ("labels", "points", "confidence")
@@ -50,8 +50,9 @@ def label_dataset(segmenter: Segmenter, dataset: Dataset, outputs: Outputs, batc
         written = ahead(lambda pair: _write(*pair, dataset, segmenter.classes, outputs), predicted(indices), threads)
         yield from progress(written, "Labelling", len(indices))
 
-    # Through `sharded`, so that the other processes wait for it.
-    sharded(lambda share: [shutil.rmtree(outputs.staging, ignore_errors=True) for _ in share], [0])
+    if is_first():
+        shutil.rmtree(outputs.staging, ignore_errors=True)  # what a killed run left
+    wait_for_all()
     try:
         used_scan = sharded(label, range(len(dataset)))
         if is_first():

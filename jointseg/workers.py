@@ -27,6 +27,11 @@ def is_first() -> bool:
     return place()[0] == 0
 
 
+def wait_for_all() -> None:
+    if place()[1] > 1:
+        distributed.barrier()
+
+
 def sharded(work: Callable[[Sequence[Item]], Iterable[Result]], items: Sequence[Item]) -> list[Result]:
     """Give each process its share of the items, and all of them every result, one per item and in order."""
     rank, count = place()

@@ -3,6 +3,7 @@
 import hashlib
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -19,7 +20,7 @@ class Backbone:
     """A timm model, by name or from a folder."""
 
     def __init__(self, name: str, layers: list[int], scale: float, device: torch.device) -> None:
-        self.network = _load(name, layers).eval().requires_grad_(False).to(device)
+        self.network: Any = _load(name, layers).eval().requires_grad_(False).to(device)
         config = self.network.pretrained_cfg
         self.mean, self.std = (torch.tensor(config[key], device=device)[:, None, None] for key in ("mean", "std"))
         self.stride = max(self.network.feature_info.reduction())
@@ -86,7 +87,7 @@ def _load(name: str, layers: list[int]) -> torch.nn.Module:
     if not folder.is_dir() and ":" not in name and not timm.is_model(name):
         raise InputError(f"{name}: this backbone is neither a timm model nor a folder; check the name or the path")
     source = f"local-dir:{folder}" if folder.is_dir() else name
-    options = {"pretrained": True, "features_only": True, "out_indices": layers}
+    options: dict[str, Any] = {"pretrained": True, "features_only": True, "out_indices": layers}
     try:
         try:
             return timm.create_model(source, dynamic_img_size=True, **options)

@@ -27,7 +27,7 @@ def content_key(*values: Any) -> str:
     def add(value: Any) -> None:
         if isinstance(value, Tensor):
             digest.update(f"{value.dtype}{value.shape}".encode())
-            digest.update(value.cpu().contiguous().numpy())
+            digest.update(value.cpu().contiguous().numpy().data)
         elif is_dataclass(value):
             for field in fields(value):
                 if field.name != "source":  # where a file lies changes nothing

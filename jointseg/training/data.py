@@ -3,8 +3,9 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+import torch
 from lightning import LightningDataModule
 from torch.utils.data import DataLoader, DistributedSampler
 
@@ -75,7 +76,8 @@ class Frames(LightningDataModule):
         """Batches of positions in `training`. The module loads their graphs only if it trains through them."""
         rank, processes = place()
         count = len(self.training)
-        positions = [index % count for index in range(max(count, MIN_STEPS * self.batch_size * processes))]
-        # Even in one process, because its order follows from the epoch alone and so survives resuming.
-        sampler: DistributedSampler = DistributedSampler(positions, processes, rank)  # type: ignore[arg-type]
-        return DataLoader(positions, self.batch_size, sampler=sampler, collate_fn=list)  # type: ignore[arg-type]
+        positions: Any = [index % count for index in range(max(count, MIN_STEPS * self.batch_size * processes))]
+        # So that resuming changes nothing: this sampler's order follows from the epoch alone, even in one process,
+        # and with a generator of its own the loader leaves the global one alone.
+        sampler: DistributedSampler = DistributedSampler(positions, processes, rank)
+        return DataLoader(positions, self.batch_size, sampler=sampler, collate_fn=list, generator=torch.Generator())

@@ -51,9 +51,10 @@ class Learner(nn.Module):
             for rows in sample.features.split(WHITENING_NODES):  # in place, as this is the largest thing in memory
                 rows.copy_(unary.whitening(rows))
             unary.classifier.start_at(sample.prior)
-            for classifiers in self.held_out.values():
-                classifiers[kind] = Classifier(sample.features.shape[1], settings.unary.hidden, self.labels)
-                classifiers[kind].start_at(sample.prior)
+            for fold in self.held_out:
+                classifier = Classifier(sample.features.shape[1], settings.unary.hidden, self.labels)
+                classifier.start_at(sample.prior)
+                self.held_out[fold].add_module(kind, classifier)
         if isinstance(self.model.pairwise, LearnedPairwise):
             weights: Any = self.model.pairwise.weights
             for kind in weights:

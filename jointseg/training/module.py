@@ -1,6 +1,7 @@
 """The LightningModule. It trains a model for frames with a scan and one for frames without, side by side."""
 
 import math
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
@@ -48,7 +49,8 @@ class Training(LightningModule):
             if self.settings.crf.pairwise == "learned" and self.global_step + 1 > GRAPH_START * self.steps:
                 losses[f"loss/{name}+graph"] = learner.graph_loss(positions)
         total = torch.stack(list(losses.values())).sum()
-        if (self.global_step + 1) % self.trainer.log_every_n_steps == 0:  # logging costs as much as a linear step
+        # Logging costs as much as a linear model's step, so it is skipped where Lightning would drop it anyway.
+        if (self.global_step + 1) % self.trainer.log_every_n_steps == 0:  # type: ignore[attr-defined]
             self.log_dict(losses, batch_size=1)
             self.log("loss", total, prog_bar=True, batch_size=1)
         return total
@@ -75,9 +77,7 @@ class Training(LightningModule):
             for are_weights in (True, False):  # biases do not decay
                 chosen = [each for each in parameters if (each.dim() > 1) == are_weights]
                 groups.append({"params": chosen, "lr": rate, "weight_decay": decay * are_weights})
-                schedules.append(
-                    lambda step, start=start: _rate(((step + 0.5) / max(self.steps, 1) - start) / (1 - start))
-                )
+                schedules.append(_schedule(start * self.steps, self.steps))
         optimizer = torch.optim.AdamW(groups, fused=True)
         scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, schedules)
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
@@ -98,8 +98,13 @@ class Training(LightningModule):
         return {"settings": asdict(self.settings), "frames": frames, "classes": self.data.store.classes.names}
 
 
-def _rate(progress: float) -> float:
-    """Up in a line, then down a cosine, as `progress` goes from 0 to 1."""
-    if progress < WARM_UP:
-        return max(progress / WARM_UP, 0)
-    return (1 + math.cos(math.pi * min((progress - WARM_UP) / (1 - WARM_UP), 1))) / 2
+def _schedule(first: float, last: float) -> Callable[[int], float]:
+    """The factor on the learning rate: from step `first` up in a line, then down a cosine to 0 at step `last`."""
+
+    def factor(step: int) -> float:
+        progress = (step + 0.5 - first) / max(last - first, 1)
+        if progress < WARM_UP:
+            return max(progress / WARM_UP, 0)
+        return (1 + math.cos(math.pi * min((progress - WARM_UP) / (1 - WARM_UP), 1))) / 2
+
+    return factor

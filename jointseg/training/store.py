@@ -54,7 +54,7 @@ class Store:
     def _prepare(self, indices: Sequence[int]) -> Iterator[Entry]:
         extract, cache = self.extract, self.cache
         # The weights stand for a backbone, wherever they were found.
-        settings = replace(extract.settings, backbone=extract.backbone and extract.backbone.fingerprint)
+        settings = replace(extract.settings, backbone=extract.backbone.fingerprint if extract.backbone else None)
 
         def read(index: int) -> tuple[int, Frame, str, str]:
             frame = self.dataset[index]
