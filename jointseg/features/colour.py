@@ -6,7 +6,7 @@ from numpy import float32
 from torch import Tensor
 
 from jointseg.kernels import kernel, spread
-from jointseg.lanes import LANES, fill, load_part, store
+from jointseg.kernels.lanes import LANES, fill, load_part, store
 from jointseg.superpixels.colour_spaces import Colours
 from jointseg.superpixels.regions import Regions, Runs
 

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from jointseg.kernels import kernel, spread
-from jointseg.lanes import LANES, fill, load_part, store
+from jointseg.kernels.lanes import LANES, fill, load_part, store
 from jointseg.superpixels.regions import Regions, Runs
 
 WAVELENGTHS = (4, 8, 16)  # pixels

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jointseg.geometry.neighbours_lanes import LANES, broadcast, if_less, lanes_less, load, store
 from jointseg.kernels import kernel, spread
+from jointseg.kernels.lanes import LANES, any_lane, fill, load, maximum, minimum, store, where
 
 MAX_DEPTH = 32
 MAX_COORDINATE = 1e18  # beyond it, squared distances overflow
@@ -91,9 +91,7 @@ def _split(
 @kernel
 def _gap_squared(position: Any, low: np.float32, high: np.float32) -> Any:
     """How far each lane's position lies outside an interval, squared."""
-    least, most = broadcast(low), broadcast(high)
-    clamped = if_less(position, most, position, most)
-    gap = position - if_less(least, clamped, clamped, least)
+    gap = position - maximum(fill(low), minimum(position, high))
     return gap * gap
 
 
@@ -120,7 +118,7 @@ def _search(
             for axis in range(3):
                 packet[axis, lane] = query_xyz[first + min(lane, width - 1), axis]
         x, y, z = load(packet, 0), load(packet, 1), load(packet, 2)
-        worst = broadcast(np.float32(np.inf))
+        worst = fill(np.float32(np.inf))
         for rank in range(k):
             store(best, rank, worst)
         waiting[0], depth, filled = 0, 1, 0
@@ -128,7 +126,7 @@ def _search(
 
         while depth > 0:
             depth -= 1
-            if not lanes_less(load(waiting_gaps, depth), worst):
+            if not any_lane(load(waiting_gaps, depth) < worst):
                 continue
             node = waiting[depth]
             if nodes[node, 2]:
@@ -146,21 +144,21 @@ def _search(
                 continue
 
             for i in range(nodes[node, 0], nodes[node, 1]):
-                dx, dy, dz = x - broadcast(xyz[i, 0]), y - broadcast(xyz[i, 1]), z - broadcast(xyz[i, 2])
+                dx, dy, dz = x - xyz[i, 0], y - xyz[i, 1], z - xyz[i, 2]
                 distance = dx * dx + dy * dy + dz * dz
-                if not lanes_less(distance, worst):
+                if not any_lane(distance < worst):
                     continue
                 # Insertion sort in every lane at once: each rank keeps its entry, takes the one above, or the new one.
-                row, rank = broadcast(rows[i]), min(filled, k - 1)
+                row, rank = fill(rows[i]), min(filled, k - 1)
                 filled += 1
                 here = load(best, rank)
-                here_row = if_less(distance, here, row, load(best_rows, rank))
-                here = if_less(distance, here, distance, here)
+                here_row = where(distance < here, row, load(best_rows, rank))
+                here = minimum(distance, here)
                 while rank > 0:
                     above, above_row = load(best, rank - 1), load(best_rows, rank - 1)
-                    store(best, rank, if_less(here, above, above, here))
-                    store(best_rows, rank, if_less(distance, above, above_row, here_row))
-                    here, here_row = if_less(distance, above, distance, above), if_less(distance, above, row, above_row)
+                    store(best, rank, maximum(here, above))
+                    store(best_rows, rank, where(distance < above, above_row, here_row))
+                    here, here_row = minimum(distance, above), where(distance < above, row, above_row)
                     rank -= 1
                 store(best, 0, here)
                 store(best_rows, 0, here_row)

@@ -12,7 +12,8 @@ from numpy import float32, int32, uint32, uint64
 from torch import Tensor
 
 from jointseg.kernels import kernel, spread
-from jointseg.lanes import LANES, Lanes, any_lane, fill, load, reinterpret, store, truncate, where
+from jointseg.kernels.lanes import LANES, any_lane, fill, load, reinterpret, store, truncate, where
+from jointseg.kernels.vector_type import Lanes
 from jointseg.superpixels.plan import JITTER, JITTER_SIZE, Plan
 
 _RANK = 3  # its plane in the field

@@ -17,7 +17,15 @@ from jointseg.io.atomic import atomic_path
 from jointseg.scoring.targets import Targets
 
 # The code between a decoded frame and an entry.
-_SOURCES = ("*.py", "geometry/*.py", "superpixels/*.py", "features/*.py", "scoring/targets.py", "training/cache.py")
+_SOURCES = (
+    "*.py",
+    "kernels/*.py",
+    "geometry/*.py",
+    "superpixels/*.py",
+    "features/*.py",
+    "scoring/targets.py",
+    "training/cache.py",
+)
 
 
 def content_key(*values: Any) -> str:

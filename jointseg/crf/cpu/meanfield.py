@@ -10,9 +10,11 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from jointseg.crf.cpu.layout import Incidence, incidence_of, padded_tables, padded_unary
-from jointseg.crf.cpu.rows import Shape, exp2, filled, load, lowest, shape_of, store, total, where_below
+from jointseg.crf.cpu.rows import Shape, shape_of
 from jointseg.crf.problem import Problem
 from jointseg.kernels import kernel, spread
+from jointseg.kernels.exponentials import exp2
+from jointseg.kernels.lanes import fill_like, load, lowest, store, total, where
 
 BLOCK = 512  # Nodes that a thread takes at a time. Sums are made block by block, whatever the number of threads.
 NEGLIGIBLE = 30.0  # A label this far above the best gets probability 0, so that products stay clear of denormals.
@@ -76,7 +78,7 @@ def _softmin(start: int, stop: int, shape: Shape, beliefs: np.ndarray, marginals
     for node in range(start, stop):
         row = load(beliefs, node, shape)
         excess = row - lowest(row)
-        shares = where_below(excess, NEGLIGIBLE, exp2(excess * -LOG2_E), 0.0)
+        shares = where(excess < NEGLIGIBLE, exp2(excess * -LOG2_E), 0.0)
         store(marginals, node, shares * (np.float32(1) / total(shares)))
 
 
@@ -101,7 +103,7 @@ def _add_pair_costs(
     gathered = np.empty((2, terms, 8 * len(shape)), np.float32)  # weighted sums of the neighbours' rows
     for node in range(start, stop):
         row = load(own, node, shape)
-        zero = filled(row, 0.0)
+        zero = fill_like(row, 0.0)
         for slot in range(2 * terms):
             store(gathered, slot, zero)
         for entry in range(starts[2 * node], starts[2 * node + 2]):
@@ -136,7 +138,7 @@ def _pair_gradients(
     """Differentiate the sum, over edges (i, j) and terms, of w (g_i C q_j + q_i C g_j): g is upstream, q marginals."""
     _, terms, labels, _ = tables.shape
     for node in range(start, stop):
-        zero = filled(load(upstream, node, shape), 0.0)
+        zero = fill_like(load(upstream, node, shape), 0.0)
         for term in range(terms):
             g_times_c, q_times_c, sum_of_g, sum_of_q = zero, zero, zero, zero
             for label in range(labels):

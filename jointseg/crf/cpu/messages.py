@@ -7,23 +7,11 @@ import math
 
 import numpy as np
 
-from jointseg.crf.cpu.rows import (
-    Row,
-    Shape,
-    exp2,
-    filled,
-    first_at_most,
-    inlined,
-    load,
-    log2,
-    lowest,
-    maximum,
-    minimum,
-    replaced,
-    store,
-    total,
-)
+from jointseg.crf.cpu.rows import Row, Shape, first_at_most, replaced
 from jointseg.crf.problem import INFINITE
+from jointseg.kernels import inlined
+from jointseg.kernels.exponentials import exp2, log2
+from jointseg.kernels.lanes import fill_like, load, lowest, maximum, minimum, store, total
 
 LOG_2 = math.log(2)
 
@@ -34,7 +22,7 @@ def potts_minimum(cavity: Row, weight: float) -> Row:
     if weight >= 0:
         return minimum(cavity, weight)
     best = first_at_most(cavity, 0.0)
-    others = replaced(filled(cavity, 0.0), best, lowest(replaced(cavity, best, INFINITE)))
+    others = replaced(fill_like(cavity, 0.0), best, lowest(replaced(cavity, best, INFINITE)))
     return minimum(cavity - weight, others)
 
 
@@ -48,7 +36,7 @@ def potts_soft_minimum(cavity: Row, weight: float, temperature: float) -> Row:
     rivals = replaced(cavity, best, INFINITE)
     runner_up = lowest(rivals)
     rest = replaced(total(shares) - shares, best, total(exp2((rivals - runner_up) * rate)))
-    others = replaced(filled(cavity, 0.0), best, runner_up) - bit * log2(rest) + max(weight, np.float32(0))
+    others = replaced(fill_like(cavity, 0.0), best, runner_up) - bit * log2(rest) + max(weight, np.float32(0))
     same = cavity - min(weight, np.float32(0))
     smaller = minimum(same, others)
     return smaller - bit * log2(exp2((maximum(same, others) - smaller) * rate) + 1.0)
@@ -71,7 +59,7 @@ def table_minimum(
     """Max-product towards `end`. Leaves the K rows that it compared at the top of the (K + 1, W) `scratch`."""
     labels = tables.shape[2]
     store(scratch, labels, cavity)
-    message = filled(cavity, np.inf)
+    message = fill_like(cavity, np.inf)
     for label in range(labels):
         row = edge_costs(tables, weights, edge, end, label, shape) + scratch[labels, label]
         store(scratch, label, row)
@@ -84,7 +72,7 @@ def softened(message: Row, scratch: np.ndarray, temperature: float, shape: Shape
     """Turn the result of `table_minimum` into sum-product's."""
     bit = temperature * np.float32(LOG_2)
     rate = np.float32(1) / bit
-    shares = filled(message, 0.0)
+    shares = fill_like(message, 0.0)
     for label in range(len(scratch) - 1):
         shares += exp2((message - load(scratch, label, shape)) * rate)
     return message - bit * log2(shares)

@@ -6,23 +6,11 @@ from torch import Tensor
 
 from jointseg.crf.cpu.layout import aligned_zeros, padded_tables, padded_unary
 from jointseg.crf.cpu.messages import LOG_2, potts_minimum, potts_soft_minimum, softened, table_minimum
-from jointseg.crf.cpu.rows import (
-    Row,
-    Shape,
-    exp2,
-    inlined,
-    load,
-    log2,
-    lowest,
-    minimum,
-    positions,
-    shape_of,
-    store,
-    total,
-    where_below,
-)
+from jointseg.crf.cpu.rows import Row, Shape, shape_of
 from jointseg.crf.problem import FORBIDDEN, INFINITE, Problem
-from jointseg.kernels import kernel, spread
+from jointseg.kernels import inlined, kernel, spread
+from jointseg.kernels.exponentials import exp2, log2
+from jointseg.kernels.lanes import load, lowest, minimum, positions, store, total, where
 
 BLOCK = 64  # Edges that go through each stage together. Short loops overlap in the processor, and a long one does not.
 MILD = 40.0  # Up to this weight, in temperatures, a Potts message can be summed as plain probabilities.
@@ -112,7 +100,7 @@ def _sweep(
             edge = chosen[start + index]
             for end in range(2):
                 old, new = load(messages, 2 * edge + end, shape), load(pending, 2 * index + end, shape)
-                new = where_below(positions(new), labels, new + damping * (old - new), 0.0)
+                new = where(positions(new) < labels, new + damping * (old - new), 0.0)
                 store(messages, 2 * edge + end, new)
                 store(beliefs, edges[end, edge], load(beliefs, edges[end, edge], shape) + new)
                 if measured:
@@ -162,4 +150,4 @@ def _potts_block(
 
 @inlined
 def _normalised(message: Row, labels: int) -> Row:
-    return minimum(message - lowest(where_below(positions(message), labels, message, np.inf)), INFINITE)
+    return minimum(message - lowest(where(positions(message) < labels, message, np.inf)), INFINITE)

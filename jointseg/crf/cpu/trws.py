@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from jointseg.crf.cpu.messages import edge_costs, potts_minimum, table_minimum
-from jointseg.crf.cpu.rows import Shape, first_at_most, inlined, load, lowest, minimum, store, where_below
+from jointseg.crf.cpu.rows import Shape, first_at_most
 from jointseg.crf.problem import FORBIDDEN, INFINITE
-from jointseg.kernels import kernel
+from jointseg.kernels import inlined, kernel
+from jointseg.kernels.lanes import load, lowest, minimum, store, where
 
 STALLED = 0.02  # A bound that gains less than this share of the tolerance in an iteration has stopped rising.
 
@@ -88,7 +89,7 @@ def _pass(chains: Chains, potts: bool, start: int, stop: int, end: int, scratch:
                 bound += min(weights[edge, 0], 0.0)
             else:
                 message = table_minimum(cavity - least, tables, weights, edge, 1 ^ end ^ flipped[edge], scratch, shape)
-                message = where_below(message, FORBIDDEN, message, INFINITE)  # or sharing would wear infinity down
+                message = where(message < FORBIDDEN, message, INFINITE)  # or sharing would wear infinity down
             store(messages, edge, message)
     return bound
 
@@ -106,7 +107,7 @@ def _decode(chains: Chains, start: int, stop: int, labels: np.ndarray, scratch: 
         costs = known
         for entry in range(starts[2 * node], starts[2 * node + 1]):
             costs += load(messages, edges[entry], shape)
-        costs = where_below(load(unary, node, shape), FORBIDDEN, costs, np.inf)
+        costs = where(load(unary, node, shape) < FORBIDDEN, costs, np.inf)
         labels[node] = first_at_most(costs, lowest(costs))
         store(scratch, 0, known)
         energy += scratch[0, labels[node]]

@@ -1,10 +1,11 @@
 """LZF decompression, for compressed PCD."""
 
-import numba
 import numpy as np
 
+from jointseg.kernels import kernel
 
-@numba.njit(cache=True, nogil=True)
+
+@kernel
 def decompress(source: np.ndarray, target: np.ndarray) -> bool:
     """Fill the (M,) bytes of `target` from the (N,) of `source`. False unless they decode to exactly that size."""
     read, written = 0, 0

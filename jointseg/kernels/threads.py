@@ -1,4 +1,4 @@
-"""How CPU kernels are compiled, and how they use several cores.
+"""How CPU kernels use several cores.
 
 Kernels are serial and release the GIL, and `spread` runs them on plain threads. Numba's own `parallel=True` compiles
 slower, ignores `torch.set_num_threads`, and is unsafe after a fork or, on some platforms, between threads.
@@ -15,19 +15,9 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
-import numba
-import numpy as np
 import torch
 
 Result = TypeVar("Result")
-
-# Multiply-adds may fuse but sums keep their order, so vector lanes and leftover elements give the same bits.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
-kernel: Callable[[Callable[..., Any]], Any] = numba.njit(cache=True, nogil=True, **_OPTIONS)
-
-# glibc keeps freed memory up to twice the largest block it has seen freed, to a limit of 32 MiB. Without this one
-# it hands a frame's scratch arrays back to the system and the next frame pays milliseconds in page faults.
-np.empty(31 << 20, np.uint8)
 
 _reserved_threads: ContextVar[int] = ContextVar("reserved_threads", default=0)
 
