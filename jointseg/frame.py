@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
+from jointseg.errors import InputError
 from jointseg.geometry.camera import Camera
 from jointseg.geometry.cloud import PointCloud
 
@@ -18,6 +20,13 @@ class Frame:
     camera: Camera | None = None
     labels: Tensor | None = None  # (H, W) int32, the dataset's own ids
     point_labels: Tensor | None = None  # (P,) int32, the dataset's own ids
+
+    def __post_init__(self) -> None:
+        image = self.image
+        if not isinstance(image, Tensor) or image.dtype != torch.uint8 or image.dim() != 3 or len(image) != 3:
+            raise InputError(f"{self.name}: the image must be a (3, H, W) uint8 tensor of RGB from 0 to 255")
+        if self.cloud is not None and self.camera is None:
+            raise InputError(f"{self.name}: there are points but no camera; give one from `read_calibration`")
 
     @property
     def size(self) -> tuple[int, int]:

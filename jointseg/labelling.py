@@ -1,5 +1,6 @@
 """Labelling a whole dataset into a folder, with reading and writing beside the computing."""
 
+import hashlib
 import json
 import shutil
 import sys
@@ -7,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,6 +19,7 @@ from jointseg.datasets import Dataset
 from jointseg.errors import InputError
 from jointseg.frame import Frame
 from jointseg.io import write_points
+from jointseg.io.atomic import atomic_path
 from jointseg.io.masks import write_labels
 from jointseg.segmenter import Prediction, Segmenter
 from jointseg.workers import ahead, is_first, progress, sharded, wait_for_all
@@ -37,8 +40,14 @@ class Outputs:
         return self.folder / ".partial"
 
 
+class Written(NamedTuple):
+    files: dict[str, str]  # a frame's paths under the output folder, with their hashes
+    had_scan: bool
+    used_scan: bool
+
+
 def label_dataset(segmenter: Segmenter, dataset: Dataset, outputs: Outputs, batch_size: int) -> None:
-    _refuse_to_overwrite_data(outputs.folder)
+    earlier = _earlier_files(outputs.folder)
     threads = max(1, torch.get_num_threads() // 2)
 
     def predicted(indices: Sequence[int]) -> Iterator[tuple[Frame, Prediction]]:
@@ -46,7 +55,7 @@ def label_dataset(segmenter: Segmenter, dataset: Dataset, outputs: Outputs, batc
         while batch := list(islice(frames, batch_size)):
             yield from zip(batch, segmenter.predict(batch), strict=True)
 
-    def label(indices: Sequence[int]) -> Iterator[bool]:
+    def label(indices: Sequence[int]) -> Iterator[Written]:
         written = ahead(lambda pair: _write(*pair, dataset, segmenter.classes, outputs), predicted(indices), threads)
         yield from progress(written, "Labelling", len(indices))
 
@@ -54,56 +63,88 @@ def label_dataset(segmenter: Segmenter, dataset: Dataset, outputs: Outputs, batc
         shutil.rmtree(outputs.staging, ignore_errors=True)  # what a killed run left
     wait_for_all()
     try:
-        used_scan = sharded(label, range(len(dataset)))
+        results = dict(zip(dataset.names, sharded(label, range(len(dataset))), strict=True))
         if is_first():
-            _publish(outputs, segmenter, dict(zip(dataset.names, used_scan, strict=True)))
+            _publish(outputs, segmenter.classes, results, earlier)
+            _warn_of_unused_scans(segmenter, results)
+            print(f"Labelled {len(results)} frames in {outputs.folder}")
     finally:
         if is_first():
             shutil.rmtree(outputs.staging, ignore_errors=True)
 
 
-def _refuse_to_overwrite_data(folder: Path) -> None:
-    for name in FOLDERS:
-        if not (folder / MANIFEST).exists() and any((folder / name).glob("*")):
+def _earlier_files(folder: Path) -> dict[str, dict[str, str]]:
+    """The hashes of earlier predictions, by frame and path. Anything else may be someone's work, and stops us."""
+    try:
+        earlier = json.loads((folder / MANIFEST).read_text())["files"] if (folder / MANIFEST).exists() else {}
+        hashes = {name: digest for files in earlier.values() for name, digest in files.items()}
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{folder / MANIFEST}: jointseg did not write this file; choose another --out") from error
+    for path in (path for name in FOLDERS for path in (folder / name).rglob("[!.]*") if path.is_file()):
+        if hashes.get(path.relative_to(folder).as_posix()) != _digest(path):
             raise InputError(
-                f"{folder / name}: it holds files that are not earlier predictions and could be overwritten; "
-                "choose another --out"
+                f"{path}: this file is not an earlier prediction, or has been edited since, and results would "
+                "overwrite or mix with it; choose another --out"
             )
+    return earlier
 
 
-def _write(frame: Frame, prediction: Prediction, dataset: Dataset, classes: Classes, outputs: Outputs) -> bool:
-    labels, points, confidence = (outputs.staging / name / frame.name for name in FOLDERS)
-    write_labels(f"{labels}.png", prediction.labels, classes)
+def _digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+
+
+def _write(frame: Frame, prediction: Prediction, dataset: Dataset, classes: Classes, outputs: Outputs) -> Written:
+    paths: list[Path] = []
+
+    def staged(folder: str, suffix: str) -> Path:
+        paths.append(outputs.staging / folder / f"{frame.name}.{suffix}")
+        paths[-1].parent.mkdir(parents=True, exist_ok=True)
+        return paths[-1]
+
+    write_labels(staged("labels", "png"), prediction.labels, classes)
     cloud = dataset.source_cloud(frame)
     if cloud is not None:
         # Rows of a .label file mean nothing without a point file, but the other formats hold their own coordinates.
         for suffix in (each for each in outputs.point_formats if cloud.source or each != "label"):
             per_point = prediction.point_labels, prediction.point_confidence, prediction.point_seen
-            write_points(f"{points}.{suffix}", cloud, *per_point, classes)
+            write_points(staged("points", suffix), cloud, *per_point, classes)
     if outputs.confidence:
-        confidence.parent.mkdir(parents=True, exist_ok=True)
         grey = (prediction.confidence * 255).round().byte().cpu().numpy()
-        Image.fromarray(grey).save(f"{confidence}.png", compress_level=1)
+        Image.fromarray(grey).save(staged("confidence", "png"), compress_level=1)
         if cloud is not None and cloud.source:
-            np.save(f"{confidence}.npy", prediction.point_confidence.cpu().numpy())
-    return prediction.used_scan
+            np.save(staged("confidence", "npy"), prediction.point_confidence.cpu().numpy())
+    files = {path.relative_to(outputs.staging).as_posix(): _digest(path) for path in paths}
+    return Written(files, cloud is not None, prediction.used_scan)
 
 
-def _publish(outputs: Outputs, segmenter: Segmenter, used_scan: dict[str, bool]) -> None:
-    classes = segmenter.classes
-    alone = [name for name, used in used_scan.items() if not used]
-    names = {member.ids[0]: member.name for member in classes.members}
-    manifest = {"classes": names, "void_id": classes.void_id, "frames": len(used_scan), "from_image_alone": alone}
-    (outputs.staging / MANIFEST).write_text(json.dumps(manifest, indent=1))
-    for path in sorted(outputs.staging.rglob("*"), key=lambda path: path.name != MANIFEST):
-        if path.is_file():
-            target = outputs.folder / path.relative_to(outputs.staging)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            path.replace(target)
-    if alone and "2d+3d" in segmenter.trained.models:
-        print(
-            f"warning: {len(alone)} frame(s) were labelled from the image alone, because the scan is missing or none "
-            f"of its points lands in the image: {', '.join(alone[:5])}{', ...' * (len(alone) > 5)}",
-            file=sys.stderr,
-        )
-    print(f"Labelled {len(used_scan)} frames in {outputs.folder}")
+def _publish(
+    outputs: Outputs, classes: Classes, results: dict[str, Written], earlier: dict[str, dict[str, str]]
+) -> None:
+    """Move the staged files into place. Earlier predictions of other frames stay."""
+    present = {path for name in FOLDERS for path in (outputs.folder / name).rglob("*")}
+    for name, written in results.items():
+        for stale in present & {outputs.folder / path for path in earlier.get(name, {}) if path not in written.files}:
+            stale.unlink()
+        for path in written.files:
+            (outputs.folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (outputs.staging / path).replace(outputs.folder / path)
+    manifest = {
+        "classes": {member.ids[0]: member.name for member in classes.members},
+        "void_id": classes.void_id,
+        "from_image_alone": [name for name, written in results.items() if not written.used_scan],
+        "files": earlier | {name: written.files for name, written in results.items()},
+    }
+    with atomic_path(outputs.folder / MANIFEST) as partial:
+        partial.write_text(json.dumps(manifest, indent=1))
+
+
+def _warn_of_unused_scans(segmenter: Segmenter, results: dict[str, Written]) -> None:
+    if "2d+3d" in segmenter.trained.models:
+        names = [name for name, written in results.items() if not written.used_scan]
+        cause = "the scan is missing or none of its points lands in the image"
+    else:
+        names = [name for name, written in results.items() if written.had_scan]
+        cause = "the model was trained without scans, so points take their pixel's label and those out of view get none"
+    if names:
+        shown = ", ".join(names[:5]) + ", ..." * (len(names) > 5)
+        print(f"warning: {len(names)} frame(s) were labelled from the image alone ({shown}): {cause}", file=sys.stderr)

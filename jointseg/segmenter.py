@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from jointseg.classes import Classes
+from jointseg.errors import InputError
 from jointseg.extraction import Extractor
 from jointseg.frame import Frame
 from jointseg.geometry.plausibility import intensity_level, require_intensity
@@ -16,6 +17,8 @@ from jointseg.graph import Membership, batch
 from jointseg.model import model_name
 from jointseg.model.file import Trained, read_model, write_model
 from jointseg.pooling import pooling_backend
+
+MAX_BATCH = 32  # frames, so that a whole dataset never has its graphs in memory at once
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,13 @@ class Segmenter:
         self.trained = trained
         self.device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
         self.extract = Extractor(trained.settings.features, self.device)
+        if self.device.type not in ("cpu", "cuda"):
+            raise InputError(f"the device {self.device} is not supported; use cpu or cuda")
+        if self.extract.backbone and not self.extract.backbone.matches(trained.backbone_signature or []):
+            raise InputError(
+                f"{trained.settings.features.backbone}: this is not the backbone that the model was trained with; "
+                "give a folder with that one as --backbone, or train again"
+            )
         for model in trained.models.values():
             model.to(self.device).eval()
 
@@ -64,12 +74,15 @@ class Segmenter:
     def predict(self, frames: Frame) -> Prediction: ...
     @overload
     def predict(self, frames: Sequence[Frame]) -> list[Prediction]: ...
-    @torch.no_grad()
     def predict(self, frames: Frame | Sequence[Frame]) -> Prediction | list[Prediction]:
-        """Label one frame, or several as one batch."""
+        """Label one frame, or several in batches."""
         if isinstance(frames, Frame):
             return self.predict([frames])[0]
-        frames = list(frames)
+        starts = range(0, len(frames), MAX_BATCH)
+        return [each for start in starts for each in self._predict_batch(frames[start : start + MAX_BATCH])]
+
+    @torch.no_grad()
+    def _predict_batch(self, frames: Sequence[Frame]) -> list[Prediction]:
         for frame in frames:
             if self.trained.intensity_level and frame.cloud is not None and frame.cloud.valid.any():
                 source = frame.cloud.source or frame.name

@@ -25,7 +25,7 @@ from jointseg.workers import is_first
 def main(arguments: list[str]) -> None:
     experiment = Experiment("evaluate", arguments)
     data, out, weights = experiment.data, experiment.out, experiment.config["weights"]
-    classes = data.open()
+    classes = data.open(with_folds=not weights)
     with experiment.launched() as device:
         outcomes, warnings = (_score_model if weights else _cross_validate)(experiment, classes, device)
         if not is_first():

@@ -34,6 +34,8 @@ from jointseg.workers import is_first
 
 PRESET_FOLDER = Path(__file__).parents[1] / "configs"
 TRAINER_DEFAULTS = {"devices": 1, "log_every_n_steps": 10, "enable_model_summary": False}
+EPOCHS = 6
+PRECISIONS = ("32-true", "bf16-mixed")
 
 
 class Experiment(LightningCLI):
@@ -73,7 +75,15 @@ class Experiment(LightningCLI):
         named = [_preset_in(Path(path)) for path in known.config]
         preset = next(name for name in (known.preset, *reversed(named), PRESETS[0]) if name)
         files = [f"--config={path}" for path in (PRESET_FOLDER / f"{preset}.yaml", *known.config)]
+        self.config_files = [Path(path).resolve() for path in known.config]
         self.config = parser.parse_args([*files, f"--preset={preset}", *flags])
+        trainer = self.config["trainer"]
+        if trainer["max_epochs"] is None and trainer["max_steps"] == -1:
+            trainer["max_epochs"] = EPOCHS
+        if trainer["accelerator"] == "auto" and torch.backends.mps.is_available():
+            trainer["accelerator"] = "cpu"  # Apple's GPU lacks float64
+        if self.config["backbone"] and not self.config["weights"]:
+            raise InputError("--backbone goes with --weights; to train with another, use --model.features.backbone")
 
     def instantiate_classes(self) -> None:
         # The module is made for each fit, once its training frames are known.
@@ -91,6 +101,8 @@ class Experiment(LightningCLI):
             self.trainer = self.instantiate_trainer(logger=False, enable_checkpointing=False, callbacks=[])
         except (MisconfigurationException, ValueError) as error:
             raise InputError(f"--trainer: {error}") from error
+        if self.trainer.precision not in PRECISIONS or self.trainer.strategy.root_device.type not in ("cpu", "cuda"):
+            raise InputError(f"--trainer: use the cpu or cuda accelerator, at a precision of {' or '.join(PRECISIONS)}")
 
     @contextmanager
     def launched(self) -> Iterator[torch.device]:
@@ -123,7 +135,8 @@ class Experiment(LightningCLI):
         options: dict[str, Any] = {"callbacks": [*(own if isinstance(own, list) else [own]), *callbacks]}
         if given["logger"] in (None, True):
             options["logger"] = TensorBoardLogger(self.out / "tensorboard", "" if name == "last" else name)
-        if given["enable_checkpointing"] is not False:
+        has_own = any(isinstance(callback, ModelCheckpoint) for callback in options["callbacks"])
+        if given["enable_checkpointing"] is not False and not has_own:
             options["callbacks"].append(ModelCheckpoint(self.out / "checkpoints", name, enable_version_counter=False))
         if self.trainer.world_size > 1 and given["strategy"] in ("auto", "ddp"):
             options["strategy"] = "ddp_find_unused_parameters_true"  # the graph's weights join in late
@@ -132,8 +145,9 @@ class Experiment(LightningCLI):
         return fit(self.instantiate_trainer(**options), self.settings, self.data, positions, self.seed, resume)
 
     def _save_config(self) -> None:
-        if is_first():
-            with atomic_path(self.out / "config.yaml") as partial:
+        path = self.out / ("config.yaml" if self.command == "train" else "evaluation_config.yaml")
+        if is_first() and path.resolve() not in self.config_files:  # never over the user's own file
+            with atomic_path(path) as partial:
                 partial.write_text(self.parser.dump(self.config, skip_none=False), encoding="utf-8")
 
 

@@ -10,5 +10,3 @@ model:
   unary: {hidden: 128, shrinkage: 1.0, learning_rate: 0.005, weight_decay: 2.0, label_smoothing: 0.1}
   crf: {pairwise: learned, inference: mean_field, iterations: 4, terms: 1, class_learning_rate: 0.001}
   balance: 0.3
-trainer:
-  max_epochs: 6

@@ -5,9 +5,7 @@ model:
     superpixels: {kernel_size: 1.33}
     position: true
     context: true
-    voxel_size: 0.2
+    voxel_size: 0.15
   unary: {hidden: 256, shrinkage: 0.5, learning_rate: 0.01, weight_decay: 1.5, label_smoothing: 0.2}
-  crf: {pairwise: learned, inference: mean_field, iterations: 4, terms: 1, class_learning_rate: 0.001}
+  crf: {pairwise: learned, inference: mean_field, iterations: 4, terms: 1, learning_rate: 0.05, class_learning_rate: 0.001}
   balance: 0.35
-trainer:
-  max_epochs: 6

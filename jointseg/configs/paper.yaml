@@ -1,4 +1,2 @@
 # The paper's method, with a linear softmax layer as its classifier. The settings' own defaults are the paper's.
 preset: paper
-trainer:
-  max_epochs: 6

@@ -35,6 +35,16 @@ class Backbone:
             digest.update(tensor.cpu().contiguous().numpy())
         return digest.hexdigest()
 
+    @cached_property
+    def signature(self) -> list[float]:
+        """Mean features of a fixed pattern, which unlike the fingerprint survive another version of timm."""
+        pattern = (torch.arange(3 * 64 * 64, device=self.mean.device) ** 2 // 97 % 256).byte().view(1, 3, 64, 64)
+        return torch.cat([each.mean((0, 1)) for each in self(pattern)[0]]).tolist()
+
+    def matches(self, signature: list[float]) -> bool:
+        own, other = torch.tensor(self.signature), torch.tensor(signature)
+        return own.shape == other.shape and bool((own - other).norm() < 0.2 * other.norm())  # allows for bfloat16
+
     def prepare(self, images: Tensor) -> Tensor:
         """(B, 3, H, W) uint8 as the network takes it."""
         size = [max(1, round(side * self.scale / self.stride)) * self.stride for side in images.shape[2:]]

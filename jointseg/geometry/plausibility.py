@@ -77,12 +77,13 @@ def check_extrinsic(cloud: PointCloud, camera: Camera, image_size: Size, source:
 
 
 def intensity_level(cloud: PointCloud) -> float | None:
-    """A bright return's intensity, below that of retroreflectors; None if the cloud has none above zero."""
+    """A bright return's intensity, below that of retroreflectors; None if it is absent, zero or constant."""
     if cloud.intensity is None:
         return None
     values = cloud.intensity[_sample_rows(cloud)].numpy(force=True)
     values = values[np.isfinite(values) & (values > 0)]
-    return float(np.quantile(values, 0.9)) if len(values) else None
+    filler = len(values) > 100 and values.min() == values.max()
+    return float(np.quantile(values, 0.9)) if len(values) and not filler else None
 
 
 def check_intensity(level: float | None, reference: float | None, source: object) -> None:

@@ -40,7 +40,7 @@ def prepare_scan(
     return Scan(
         rows=rows,
         xyz=level(points),
-        intensity=None if cloud.intensity is None else cloud.intensity.to(device)[rows].nan_to_num(0, 0, 0),
+        intensity=None if cloud.intensity is None else cloud.intensity.to(device)[rows].float().nan_to_num(0, 0, 0),
         in_view=in_view,
         pixels=pixels.index_select(0, rows[in_view]),
         seen=~hidden(points.index_select(0, in_view)),

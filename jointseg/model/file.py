@@ -26,6 +26,7 @@ class Trained:
     classes: Classes
     models: dict[str, Model]  # "2d", and "2d+3d" if there were scans to train on
     intensity_level: float | None  # of the training scans, where the model uses intensity
+    backbone_signature: list[float] | None  # tells the backbone that it was trained with from any other
 
 
 def write_model(path: Path, trained: Trained) -> None:
@@ -35,6 +36,7 @@ def write_model(path: Path, trained: Trained) -> None:
         "classes": asdict(trained.classes),
         "shapes": {name: asdict(model.shape) for name, model in trained.models.items()},
         "intensity_level": trained.intensity_level,
+        "backbone_signature": trained.backbone_signature,
     }
     tensors = {key: value.cpu().contiguous() for key, value in nn.ModuleDict(trained.models).state_dict().items()}
     with atomic_path(path) as partial:
@@ -63,6 +65,6 @@ def read_model(path: Path) -> Trained:
         )
         models = {name: Model(settings, Shape(**shape)) for name, shape in description["shapes"].items()}
         nn.ModuleDict(models).load_state_dict(tensors)
-        return Trained(settings, classes, models, description["intensity_level"])
+        return Trained(settings, classes, models, description["intensity_level"], description["backbone_signature"])
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"{path}: the model is damaged, or from a newer jointseg ({error}); {fix}") from error

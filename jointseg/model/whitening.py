@@ -22,7 +22,7 @@ class Whitening(nn.Module):
             self.matrix.zero_()
             return
         deviation, self.mean = torch.std_mean(features, 0)
-        scale = torch.where(deviation > 1e-5 * self.mean.abs(), 1 / deviation, 0)
+        scale = torch.where(deviation > 1e-6 + 1e-5 * self.mean.abs(), 1 / deviation, 0)
         standard = (features - self.mean) * scale
         variances, axes = torch.linalg.eigh((standard.T @ standard).double() / len(features))
         self.matrix = scale[:, None] * (axes * (variances.clamp(min=0) + shrinkage).rsqrt() @ axes.T).float()

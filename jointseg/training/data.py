@@ -53,12 +53,13 @@ class Frames(LightningDataModule):
         default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "jointseg"
         self.cache = Cache(Path(cache or default).expanduser())
 
-    def open(self) -> Classes:
+    def open(self, with_folds: bool = True) -> Classes:
         """Find the frames and their folds, which is quick, and return the classes."""
         self.dataset = open_dataset(self.root)
         if self.dataset.classes is None or not self.dataset.labelled:
             raise InputError(f"{self.root}: no frame has labels; add some, or use `jointseg predict`")
-        self.folds = assign_folds(self.dataset, self.dataset.labelled, self.fold_count)
+        if with_folds:
+            self.folds = assign_folds(self.dataset, self.dataset.labelled, self.fold_count)
         return self.dataset.classes.without(self.as_void)
 
     def extract(self, extractor: Extractor, classes: Classes) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import torch
@@ -36,7 +36,12 @@ class Training(LightningModule):
     @property
     def trained(self) -> Trained:
         models = {name: learner.model for name, learner in self.learners.items()}
-        return Trained(self.settings, self.data.store.classes, models, self.intensity_level)
+        features = replace(self.settings.features, intensity=self.intensity_level is not None)
+        store = self.data.store
+        signature = store.extract.backbone.signature if store.extract.backbone else None
+        return Trained(
+            replace(self.settings, features=features), store.classes, models, self.intensity_level, signature
+        )
 
     def on_train_epoch_start(self) -> None:
         # So that a resumed run draws the same nodes as one that was never stopped.
@@ -50,7 +55,7 @@ class Training(LightningModule):
                 losses[f"loss/{name}+graph"] = learner.graph_loss(positions)
         total = torch.stack(list(losses.values())).sum()
         # Logging costs as much as a linear model's step, so it is skipped where Lightning would drop it anyway.
-        if (self.global_step + 1) % self.trainer.log_every_n_steps == 0:  # type: ignore[attr-defined]
+        if (self.global_step + 1) % max(self.trainer.log_every_n_steps, 1) == 0:  # type: ignore[attr-defined]
             self.log_dict(losses, batch_size=1)
             self.log("loss", total, prog_bar=True, batch_size=1)
         return total
@@ -94,8 +99,8 @@ class Training(LightningModule):
                 )
 
     def _identity(self) -> dict[str, Any]:
-        frames = [entry.name for entry in self.data.training]
-        return {"settings": asdict(self.settings), "frames": frames, "classes": self.data.store.classes.names}
+        frames = [entry.targets_key for entry in self.data.training]
+        return {"settings": asdict(self.settings), "frames or labels": frames, "folds": self.data.inner_fold}
 
 
 def _schedule(first: float, last: float) -> Callable[[int], float]:

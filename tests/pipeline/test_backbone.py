@@ -52,6 +52,8 @@ def test_the_accurate_preset_trains_and_predicts_with_a_backbone_that_has_moved(
     assert set(segmenter.trained.models["2d+3d"].unaries) == {"regions", "voxels", "seen_voxels"}
     for frame, prediction in zip(frames, segmenter.predict(frames), strict=True):
         assert (prediction.labels.cpu() == frame.labels).float().mean() > 0.7
+    with pytest.raises(InputError, match="other: this is not the backbone"):
+        Segmenter.load(tmp_path / "model.safetensors", backbone=save_backbone("test_vit", tmp_path / "other", seed=1))
 
 
 def test_without_a_network_or_cached_weights_the_fix_is_named(monkeypatch, tmp_path):

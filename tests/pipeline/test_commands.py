@@ -62,6 +62,16 @@ def test_predict_never_overwrites_a_users_labels(runs, streets, tmp_path):
     assert (tmp_path / "labels/000000.png").read_bytes() == b"weeks of work"
 
 
+def test_predicting_again_replaces_predictions_but_not_corrections(runs, streets, tmp_path):
+    predict(runs, streets, tmp_path, "--confidence")
+    predict(runs, streets, tmp_path)
+    assert not list(tmp_path.glob("confidence/*"))
+    (tmp_path / "labels/000001.png").write_bytes(b"corrected")
+    with pytest.raises(SystemExit, match=r"000001\.png: .*edited"):
+        predict(runs, streets, tmp_path)
+    assert (tmp_path / "labels/000001.png").read_bytes() == b"corrected"
+
+
 def scale_scan(root, columns, factor):
     scan = np.load(root / "lidar/000003.npy")
     scan[:, columns] *= factor
@@ -91,6 +101,8 @@ def test_bad_input_ends_with_one_message_and_no_output(own_streets, tmp_path, co
     [
         ("--model.features.voxel_size=0", "model.features.voxel_size is 0"),
         ("--data.as_void=[skye]", "no class named 'skye'"),
+        ("--backbone=resnet18", "use --model.features.backbone"),
+        ("--trainer.precision=64-true", "precision of 32-true"),
         ("--config=absent.yaml", "absent.yaml"),
         ("--model.features.backbone=no_such_net", "neither a timm model nor a folder"),
     ],

@@ -131,6 +131,11 @@ def test_intensity_unlike_that_in_training_is_refused(fast, factor, cause):
         fast.predict(with_cloud(frame, frame.cloud.xyz, frame.cloud.intensity * factor))
 
 
+def test_an_image_that_is_not_uint8_is_refused():
+    with pytest.raises(InputError, match="uint8"):
+        replace(UNSEEN[0], image=UNSEEN[0].image / 255)
+
+
 def test_a_saved_model_predicts_the_same(segmenter, tmp_path):
     segmenter.save(tmp_path / "copy.safetensors")
     copy = Segmenter.load(tmp_path / "copy.safetensors", segmenter.device)

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 import yaml
@@ -68,6 +69,29 @@ def test_a_checkpoint_of_another_run_or_no_checkpoint_is_refused(runs, streets, 
         train(streets, tmp_path, f"--ckpt_path={runs['paper'] / 'checkpoints/last.ckpt'}")
     with pytest.raises(SystemExit, match=r"example\.png: .*not a jointseg checkpoint"):
         train(streets, tmp_path, f"--ckpt_path={runs['paper'] / 'example.png'}")
+
+
+def test_a_checkpoint_is_refused_once_the_labels_have_changed(runs, own_streets, tmp_path):
+    (own_streets / "masks/000000.png").write_bytes((own_streets / "masks/000001.png").read_bytes())
+    with pytest.raises(SystemExit, match="other frames or labels"):
+        train(own_streets, tmp_path, f"--ckpt_path={runs['fast'] / 'checkpoints/last.ckpt'}")
+
+
+def test_a_users_config_is_not_overwritten_and_max_steps_is_not_cut_short(streets, tmp_path):
+    text = "# mine\npreset: paper\ntrainer: {max_steps: 350, enable_progress_bar: false}\n"
+    (tmp_path / "config.yaml").write_text(text)
+    run("train", [f"--config={tmp_path / 'config.yaml'}", f"--data.root={streets}", f"--out={tmp_path}"])
+    assert (tmp_path / "config.yaml").read_text() == text
+    assert torch.load(tmp_path / "checkpoints/last.ckpt", weights_only=True)["global_step"] == 350
+
+
+def test_a_filler_intensity_is_not_learned_from(own_streets, streets, tmp_path):
+    for path in own_streets.glob("lidar/*.npy"):
+        np.save(path, np.load(path) * [1, 1, 1, 0] + [0, 0, 0, 0.3])
+    train(own_streets, tmp_path)
+    frame = open_dataset(streets)[0]
+    labels = Segmenter.load(tmp_path / "model.safetensors", "cpu").predict(frame).point_labels
+    assert (labels == frame.point_labels).float().mean() > 0.7
 
 
 def test_the_cache_is_reused_until_an_input_or_a_setting_changes(own_streets, tmp_path, monkeypatch):
