@@ -10,7 +10,7 @@ from jointseg.cli.experiment import Experiment
 from jointseg.evaluation.cross_validation import cross_validate
 from jointseg.evaluation.summary import summarise
 from jointseg.evaluation.table import print_scores
-from jointseg.model.file import Trained
+from jointseg.model import Trained
 
 
 def main() -> None:

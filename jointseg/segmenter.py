@@ -13,9 +13,9 @@ from jointseg.errors import InputError
 from jointseg.extraction import Extractor
 from jointseg.frame import Frame
 from jointseg.geometry.plausibility import intensity_level, require_intensity
-from jointseg.graph import Membership, batch
-from jointseg.model import model_name
-from jointseg.model.file import Trained, read_model, write_model
+from jointseg.graph import Membership
+from jointseg.model import NodeLabels, Trained
+from jointseg.model.file import read_model, write_model
 from jointseg.pooling import pooling_backend
 
 MAX_BATCH = 32  # frames, so that a whole dataset never has its graphs in memory at once
@@ -81,34 +81,31 @@ class Segmenter:
         starts = range(0, len(frames), MAX_BATCH)
         return [each for start in starts for each in self._predict_batch(frames[start : start + MAX_BATCH])]
 
-    @torch.no_grad()
     def _predict_batch(self, frames: Sequence[Frame]) -> list[Prediction]:
         for frame in frames:
             if self.trained.intensity_level and frame.cloud is not None and frame.cloud.valid.any():
                 source = frame.cloud.source or frame.name
                 require_intensity(intensity_level(frame.cloud), self.trained.intensity_level, source)
-        predictions = {}
         with pooling_backend(self.trained.settings.pooling):
-            extracted = self.extract(frames)
-            graphs = [each if model_name(each) in self.trained.models else each.without_scan() for each, _ in extracted]
-            for name, model in self.trained.models.items():
-                if chosen := [index for index, graph in enumerate(graphs) if model_name(graph) == name]:
-                    graph = batch([graphs[index] for index in chosen])
-                    labels, confidence = model.decide(graph, model(graph))
-                    for index, start, stop in zip(chosen, graph.offsets, graph.offsets[1:], strict=False):
-                        own = labels[start:stop], confidence[start:stop], extracted[index][1]
-                        predictions[index] = paint(*own, self.classes, graph.has_scan)
-        return [predictions[index] for index in range(len(frames))]
+            graphs = self.extract(frames)
+            found = self.trained.label(graphs)
+        return [paint(nodes, membership, self.classes) for nodes, (_, membership) in zip(found, graphs, strict=True)]
 
 
-def paint(labels: Tensor, confidence: Tensor, membership: Membership, classes: Classes, used_scan: bool) -> Prediction:
-    """Spread the (N,) label indices and confidences of a frame's nodes over its pixels and points."""
+def paint(found: NodeLabels, membership: Membership, classes: Classes) -> Prediction:
+    """Spread the labels of a frame's nodes over its pixels and points."""
+    labels, confidence = found.labels.to(membership.seen.device), found.confidence.to(membership.seen.device)
     # One more entry, which the -1 of a point in no node picks.
     ids = classes.ids.to(labels.device)[torch.cat([labels, labels.new_tensor([len(classes)])])]
     confidence = torch.cat([confidence, confidence.new_zeros(1)])
     nodes = membership.point_regions
-    if used_scan:
+    if found.used_scan:
         nodes = torch.where(membership.point_voxels >= 0, membership.point_voxels, nodes)
     return Prediction(
-        membership.paint(ids), membership.paint(confidence), ids[nodes], confidence[nodes], membership.seen, used_scan
+        membership.paint(ids),
+        membership.paint(confidence),
+        ids[nodes],
+        confidence[nodes],
+        membership.seen,
+        found.used_scan,
     )

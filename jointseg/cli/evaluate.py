@@ -17,7 +17,7 @@ from jointseg.evaluation.table import print_scores
 from jointseg.evaluation.variants import WHOLE_MODEL, Outcome, score_frames
 from jointseg.geometry.plausibility import require_intensity
 from jointseg.io.atomic import atomic_path
-from jointseg.model.file import Trained
+from jointseg.model import Trained
 from jointseg.segmenter import Segmenter
 from jointseg.workers import is_first
 

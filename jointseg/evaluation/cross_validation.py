@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from jointseg.errors import InputError
 from jointseg.evaluation.variants import PAPER_VARIANTS, Outcome, score_frames
-from jointseg.model.file import Trained
+from jointseg.model import Trained
 from jointseg.training.data import Frames
 
 

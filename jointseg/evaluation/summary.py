@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from jointseg.evaluation.report import VARIANTS, Example
-from jointseg.evaluation.variants import PAPER_VARIANTS, WHOLE_MODEL, Outcome, label_nodes
+from jointseg.evaluation.variants import PAPER_VARIANTS, WHOLE_MODEL, Outcome
 from jointseg.model.pairwise import ContrastPairwise
 from jointseg.scoring.metrics import add_up, scores, spread
 from jointseg.scoring.panels import draw_panels
@@ -50,10 +50,10 @@ def choose_examples(outcomes: Sequence[Outcome], store: Store) -> list[Example]:
     for rank, title in sorted(ranks.items(), reverse=True):
         accuracy, outcome = scored[rank]
         entry, predictions = outcome.entry, {}
-        membership = store.cache.membership(entry.graph_key)
+        graph, membership = store.extracted(entry)
         for name in shown:
-            labels, confidence, used_scan = label_nodes(store, entry, outcome.trained, _ALL_VARIANTS[name])
-            predictions[VARIANTS[name][0]] = paint(labels.cpu(), confidence.cpu(), membership, store.classes, used_scan)
+            (found,) = outcome.trained.label([(graph, membership)], _ALL_VARIANTS[name].use_scan)
+            predictions[VARIANTS[name][0]] = paint(found, membership, store.classes)
         panels = draw_panels(store.dataset[entry.index], predictions, store.classes)
         examples.append(Example(entry.name, f"{title} frame: {accuracy:.1%} right", panels))
     return examples

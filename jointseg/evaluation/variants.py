@@ -3,11 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import torch
-from torch import Tensor
-
-from jointseg.model import model_name
-from jointseg.model.file import Trained
+from jointseg.model import Trained
 from jointseg.scoring.metrics import Tally
 from jointseg.training.store import Entry, Store
 from jointseg.workers import sharded
@@ -38,17 +34,6 @@ class Outcome:
     tallies: dict[str, dict[str, Tally]]  # by variant, then by pixels, points or points_out_of_view
 
 
-@torch.no_grad()
-def label_nodes(store: Store, entry: Entry, trained: Trained, variant: Variant) -> tuple[Tensor, Tensor, bool]:
-    """The (N,) label indices and confidences of a frame's nodes, and whether they used its scan."""
-    graph = store.cache.graph(entry.graph_key)
-    if not (variant.use_scan and model_name(graph) in trained.models):
-        graph = graph.without_scan()
-    model = trained.models[model_name(graph)]
-    graph = graph.to(model.sharpness.device)
-    return *model.decide(graph, model(graph, variant.use_graph), variant.use_graph), graph.has_scan
-
-
 def score_frames(
     store: Store, entries: Sequence[Entry], trained: Trained, variants: dict[str, Variant], fold: int = 0
 ) -> list[Outcome]:
@@ -56,9 +41,8 @@ def score_frames(
 
     def score(share: Sequence[Entry]) -> Iterator[dict[str, dict[str, Tally]]]:
         for entry in share:
-            targets = store.cache.targets(entry.targets_key)
-            yield {
-                name: targets.tallies(*label_nodes(store, entry, trained, each)[:2]) for name, each in variants.items()
-            }
+            targets, frame = store.cache.targets(entry.targets_key), store.extracted(entry)
+            found = {name: trained.label([frame], each.use_scan, each.use_graph)[0] for name, each in variants.items()}
+            yield {name: targets.tallies(own.labels, own.confidence) for name, own in found.items()}
 
     return [Outcome(entry, fold, trained, own) for entry, own in zip(entries, sharded(score, entries), strict=True)]

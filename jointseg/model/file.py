@@ -1,7 +1,7 @@
 """model.safetensors: weights, with everything else as JSON in its metadata. Nothing in it is code."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
@@ -12,21 +12,12 @@ from jointseg.classes import Class, Classes
 from jointseg.errors import InputError
 from jointseg.io.atomic import atomic_path
 from jointseg.model.network import Model, Shape
+from jointseg.model.trained import Trained
 from jointseg.settings import Settings, from_plain
 
 FORMAT_VERSION = 1
 KEY = "jointseg"
-
-
-@dataclass(frozen=True)
-class Trained:
-    """All that training produces."""
-
-    settings: Settings
-    classes: Classes
-    models: dict[str, Model]  # "2d", and "2d+3d" if there were scans to train on
-    intensity_level: float | None  # of the training scans, where the model uses intensity
-    backbone_signature: list[float] | None  # tells the backbone that it was trained with from any other
+FACTS = ("had_masks", "intensity_level", "backbone_signature")
 
 
 def write_model(path: Path, trained: Trained) -> None:
@@ -35,8 +26,7 @@ def write_model(path: Path, trained: Trained) -> None:
         "settings": asdict(trained.settings),
         "classes": asdict(trained.classes),
         "shapes": {name: asdict(model.shape) for name, model in trained.models.items()},
-        "intensity_level": trained.intensity_level,
-        "backbone_signature": trained.backbone_signature,
+        **{fact: getattr(trained, fact) for fact in FACTS},
     }
     tensors = {key: value.cpu().contiguous() for key, value in nn.ModuleDict(trained.models).state_dict().items()}
     with atomic_path(path) as partial:
@@ -65,6 +55,6 @@ def read_model(path: Path) -> Trained:
         )
         models = {name: Model(settings, Shape(**shape)) for name, shape in description["shapes"].items()}
         nn.ModuleDict(models).load_state_dict(tensors)
-        return Trained(settings, classes, models, description["intensity_level"], description["backbone_signature"])
+        return Trained(settings, classes, models, **{fact: description[fact] for fact in FACTS})
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"{path}: the model is damaged, or from a newer jointseg ({error}); {fix}") from error

@@ -14,11 +14,6 @@ from jointseg.model.unary import Refinement, Unary
 from jointseg.settings import Settings
 
 
-def model_name(graph: Graph) -> str:
-    """Which of a segmenter's two models labels this graph."""
-    return "2d+3d" if graph.has_scan else "2d"
-
-
 @dataclass(frozen=True)
 class Shape:
     """The number of features of each kind of node and edge, and the number of labels."""

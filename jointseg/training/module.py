@@ -11,7 +11,7 @@ from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
 
 from jointseg.errors import InputError
-from jointseg.model.file import Trained
+from jointseg.model import Trained
 from jointseg.settings import Settings
 from jointseg.training.data import Frames
 from jointseg.training.learner import Learner
@@ -39,9 +39,9 @@ class Training(LightningModule):
         features = replace(self.settings.features, intensity=self.intensity_level is not None)
         store = self.data.store
         signature = store.extract.backbone.signature if store.extract.backbone else None
-        return Trained(
-            replace(self.settings, features=features), store.classes, models, self.intensity_level, signature
-        )
+        had_masks = any(entry.has_mask for entry in self.data.training)
+        settings = replace(self.settings, features=features)
+        return Trained(settings, store.classes, models, had_masks, self.intensity_level, signature)
 
     def on_train_epoch_start(self) -> None:
         # So that a resumed run draws the same nodes as one that was never stopped.

@@ -1,4 +1,4 @@
-"""Scores and pictures while training, from the classifiers that did not see the frame."""
+"""Scores and pictures while training."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -12,7 +12,6 @@ from jointseg.scoring.drawing import stack
 from jointseg.scoring.metrics import Tally, add_up, scores
 from jointseg.scoring.panels import draw_panels
 from jointseg.segmenter import paint
-from jointseg.training.learner import Learner
 from jointseg.training.module import Training
 from jointseg.workers import is_first, sharded
 
@@ -36,36 +35,29 @@ class Monitor(Callback):
                     board.add_scalar(tag, value, trainer.global_step)
 
 
+@torch.no_grad()
 def inner_scores(module: Training, most_frames: int) -> dict[str, dict[str, Any]]:
-    """Scores of the fullest model by kind, on training frames that are spread over the dataset."""
-    learner = _fullest(module)
+    """Scores of the fullest model by kind, on training frames, each through the classifiers that did not see it."""
+    learner = list(module.learners.values())[-1]
     store = module.data.store
 
     def count(share: Sequence[int]) -> Iterator[dict[str, Tally]]:
         for position in share:
-            yield store.load(module.data.training[position])[1].tallies(*_held_out_labels(learner, position))
+            graph, _, fold = learner.example(position, learner.device)
+            log_marginals = learner.model.infer(graph, learner.held_out_logits(graph, fold))
+            targets = store.cache.targets(module.data.training[position].targets_key)
+            yield targets.tallies(*learner.model.decide(graph, log_marginals))
 
     totals = add_up(sharded(count, learner.positions[:: (len(learner.positions) - 1) // most_frames + 1]))
     return {kind: scores(total, store.classes.names) for kind, total in totals.items()}
 
 
 def example_picture(module: Training) -> Tensor:
-    """(3, H, W) uint8."""
-    learner, store = _fullest(module), module.data.store
-    entry = module.data.training[learner.positions[0]]
-    labels, confidence = (each.cpu() for each in _held_out_labels(learner, learner.positions[0]))
-    prediction = paint(labels, confidence, store.cache.membership(entry.graph_key), store.classes, learner.with_scan)
+    """(3, H, W) uint8: the first training frame, as the model now labels it."""
+    store, entry = module.data.store, module.data.training[0]
+    graph, membership = store.extracted(entry)
+    prediction = paint(module.trained.label([(graph, membership)])[0], membership, store.classes)
     return stack(draw_panels(store.dataset[entry.index], {"Prediction": prediction}, store.classes))
-
-
-def _fullest(module: Training) -> Learner:
-    return list(module.learners.values())[-1]
-
-
-@torch.no_grad()
-def _held_out_labels(learner: Learner, position: int) -> tuple[Tensor, Tensor]:
-    graph, _, fold = learner.example(position, learner.device)
-    return learner.model.decide(graph, learner.model.infer(graph, learner.held_out_logits(graph, fold)))
 
 
 def _scalars(found: dict[str, dict[str, Any]]) -> Iterator[tuple[str, float]]:

@@ -12,7 +12,7 @@ from jointseg.errors import InputError
 from jointseg.extraction import Extractor
 from jointseg.frame import Frame
 from jointseg.geometry.plausibility import intensity_level, require_intensity
-from jointseg.graph import Graph
+from jointseg.graph import Graph, Membership
 from jointseg.scoring.targets import Targets, count_targets
 from jointseg.settings import FeatureSettings
 from jointseg.training.cache import Cache, content_key
@@ -27,6 +27,7 @@ class Entry:
     name: str
     graph_key: str
     targets_key: str
+    has_mask: bool
     has_scan: bool  # the camera sees some of its points
     scan_source: str | None  # the file or frame to name in a message, if there are points
     intensity_level: float | None
@@ -45,6 +46,9 @@ class Store:
 
     def load(self, entry: Entry) -> tuple[Graph, Targets]:
         return self.cache.graph(entry.graph_key), self.cache.targets(entry.targets_key)
+
+    def extracted(self, entry: Entry) -> tuple[Graph, Membership]:
+        return self.cache.graph(entry.graph_key), self.cache.membership(entry.graph_key)
 
     @property
     def warnings(self) -> list[str]:
@@ -71,7 +75,9 @@ class Store:
             cloud = frame.cloud if frame.cloud is not None and frame.cloud.valid.any() else None
             source, level = (None, None) if cloud is None else (str(cloud.source or frame.name), intensity_level(cloud))
             shares = cache.targets(targets_key).training[:, :-1].sum(0)
-            yield Entry(index, frame.name, key, targets_key, graph.has_scan, source, level, shares)
+            yield Entry(
+                index, frame.name, key, targets_key, frame.labels is not None, graph.has_scan, source, level, shares
+            )
 
 
 def no_points_in_view(names: list[str]) -> str:

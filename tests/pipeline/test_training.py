@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -9,6 +11,7 @@ from jointseg import Segmenter, open_dataset
 from jointseg.cli import run
 from jointseg.cli.experiment import Experiment
 from jointseg.extraction import Extractor
+from jointseg.geometry.cloud import PointCloud
 from jointseg.training.module import Training
 from tests.pipeline.folders import QUICK, drop_keys
 
@@ -134,6 +137,16 @@ def test_pixel_labels_or_point_labels_or_images_alone_are_enough(own_streets, st
     counted = prediction.point_seen if without == "points" else frame.cloud.valid
     assert len(segmenter.trained.models) == models
     assert (prediction.point_labels == frame.point_labels)[counted].float().mean() > 0.7
+
+
+def test_after_point_labels_alone_regions_with_no_point_are_labelled_from_the_image(own_streets, tmp_path):
+    drop_keys(own_streets, "labels")
+    train(own_streets, tmp_path, "--preset=paper")
+    segmenter, frame = Segmenter.load(tmp_path / "model.safetensors", "cpu"), open_dataset(own_streets)[0]
+    ground = frame.cloud.xyz[:, 2] < -1
+    low_scan = replace(frame, cloud=PointCloud(frame.cloud.xyz[ground]))
+    joint, alone = segmenter.predict([low_scan, replace(frame, cloud=None)])
+    assert torch.equal(joint.labels[:20], alone.labels[:20]) and not torch.equal(joint.labels, alone.labels)
 
 
 def test_one_frame_is_enough(own_streets, tmp_path):
