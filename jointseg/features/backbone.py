@@ -20,7 +20,7 @@ class Backbone:
     """A timm model, by name or from a folder."""
 
     def __init__(self, name: str, layers: list[int], scale: float, device: torch.device) -> None:
-        self.network: Any = _load(name, layers).eval().requires_grad_(False).to(device)
+        self.network = _load(name, layers).eval().requires_grad_(False).to(device)
         config = self.network.pretrained_cfg
         self.mean, self.std = (torch.tensor(config[key], device=device)[:, None, None] for key in ("mean", "std"))
         self.stride = max(self.network.feature_info.reduction())
@@ -88,7 +88,7 @@ def pool_maps(maps: list[Tensor], pixels: Tensor, segments: Tensor, count: int, 
     return torch.cat(pooled, 1)
 
 
-def _load(name: str, layers: list[int]) -> torch.nn.Module:
+def _load(name: str, layers: list[int]) -> Any:
     import timm
 
     folder = Path(name).expanduser()
