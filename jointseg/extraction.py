@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
+from jointseg.errors import InputError
 from jointseg.features.backbone import Backbone, pool_maps, pool_over_regions
 from jointseg.features.context import Context
 from jointseg.features.edges import cross_edges, region_edges, surface_steps, voxel_edges
@@ -71,8 +72,10 @@ class Extractor:
 
     def _describe_scan(self, frame: Frame) -> DescribedScan | None:
         """None where there are no points, or the camera sees none of them."""
-        if frame.cloud is None or frame.camera is None:
+        if frame.cloud is None:
             return None
+        if frame.camera is None:
+            raise InputError(f"{frame.name}: there are points but no camera; give one from `read_calibration`")
         size = self.settings.voxel_size
         scan = prepare_scan(frame.cloud, frame.camera, frame.size, size is not None, self.device)
         if not len(scan.in_view):

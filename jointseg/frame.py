@@ -12,7 +12,7 @@ from jointseg.geometry.cloud import PointCloud
 
 @dataclass(frozen=True)
 class Frame:
-    """An image, and optionally points, a camera and labels. A frame with a cloud has a camera."""
+    """An image, and optionally points, a camera and labels. Points are of use only with a camera."""
 
     name: str
     image: Tensor  # (3, H, W) uint8 RGB
@@ -25,8 +25,6 @@ class Frame:
         image = self.image
         if not isinstance(image, Tensor) or image.dtype != torch.uint8 or image.dim() != 3 or len(image) != 3:
             raise InputError(f"{self.name}: the image must be a (3, H, W) uint8 tensor of RGB from 0 to 255")
-        if self.cloud is not None and self.camera is None:
-            raise InputError(f"{self.name}: there are points but no camera; give one from `read_calibration`")
 
     @property
     def size(self) -> tuple[int, int]:
