@@ -88,7 +88,7 @@ class Experiment(LightningCLI):
     def instantiate_classes(self) -> None:
         # The module is made for each fit, once its training frames are known.
         try:
-            self.config_init = self.parser.instantiate_classes(self.config)
+            self.config_init = self.parser.instantiate(self.config)
         except ValueError as error:
             raise InputError(str(error)) from error
         self.data: Frames = self.config_init["data"]
@@ -148,7 +148,7 @@ class Experiment(LightningCLI):
         path = self.out / ("config.yaml" if self.command == "train" else "evaluation_config.yaml")
         if is_first() and path.resolve() not in self.config_files:  # never over the user's own file
             with atomic_path(path) as partial:
-                partial.write_text(self.parser.dump(self.config, skip_none=False), encoding="utf-8")
+                partial.write_text(self.parser.dump(self.config, skip_unset=False), encoding="utf-8")
 
 
 def warn(messages: list[str]) -> None:
