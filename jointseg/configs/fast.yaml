@@ -1,4 +1,4 @@
-# The default: the best that runs in real time on a CPU, with no pretrained weights.
+# The default: quick on a CPU, with no pretrained weights.
 preset: fast
 model:
   features:
