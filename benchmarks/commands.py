@@ -10,8 +10,6 @@ import sys
 import tempfile
 from time import perf_counter
 
-from jointseg import open_dataset
-
 
 def run(title: str, *arguments: str, **environment: str) -> None:
     start = perf_counter()
@@ -26,7 +24,9 @@ def run(title: str, *arguments: str, **environment: str) -> None:
 
 
 def time_stock(root: str) -> None:
+    # Imported late, because a child process inherits its parent's peak memory.
     from benchmarks import stock
+    from jointseg import open_dataset
 
     dataset, start = open_dataset(root), perf_counter()
     graphs, targets = [], []
