@@ -64,6 +64,10 @@ class Learner(nn.Module):
     def device(self) -> torch.device:
         return self.model.sharpness.device
 
+    def spread_positions(self, most: int) -> list[int]:
+        """Up to `most` of its training frames, at even steps."""
+        return self.positions[:: (len(self.positions) - 1) // most + 1]
+
     def example(self, position: int, device: torch.device | None = None) -> Example:
         """The training frame at `position`, as this model sees it."""
         graph, targets = self.data.store.load(self.data.training[position])

@@ -48,7 +48,7 @@ def inner_scores(module: Training, most_frames: int) -> dict[str, dict[str, Any]
             targets = store.cache.targets(module.data.training[position].targets_key)
             yield targets.tallies(*learner.model.decide(graph, log_marginals))
 
-    totals = add_up(sharded(count, learner.positions[:: (len(learner.positions) - 1) // most_frames + 1]))
+    totals = add_up(sharded(count, learner.spread_positions(most_frames)))
     return {kind: scores(total, store.classes.names) for kind, total in totals.items()}
 
 

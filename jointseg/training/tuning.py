@@ -16,7 +16,7 @@ CALIBRATION_NODES = 12_000
 
 @torch.no_grad()
 def tune(learner: Learner) -> None:
-    positions = learner.positions[:: (len(learner.positions) - 1) // MAX_FRAMES + 1]
+    positions = learner.spread_positions(MAX_FRAMES)
     if isinstance(learner.model.pairwise, ContrastPairwise):
         _choose_smoothness(learner, learner.model.pairwise, positions)
     _calibrate(learner, positions)
