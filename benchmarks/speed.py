@@ -20,6 +20,7 @@ from jointseg.features import colour, gabor, glcm, gradient
 from jointseg.features.points import NEIGHBOURS, point_features
 from jointseg.geometry.scan import prepare_scan
 from jointseg.kernels import serial_torch
+from jointseg.owners import Owners
 from jointseg.superpixels import adjacency, quickshift
 from jointseg.superpixels.colour_spaces import to_colours, to_colours_fused
 from jointseg.superpixels.regions import Regions, Runs
@@ -42,14 +43,14 @@ def our_stages(frames: list[Frame], device: torch.device) -> dict[str, float]:
         for (name, plane), stage in zip(planes.items(), stages, strict=True):
             arguments = [(getattr(colours, plane) if plane else colours, regions) for colours, regions in inputs]
             times[name] = milliseconds(lambda pair, stage=stage: stage(*pair), arguments)
-        times["points"] = milliseconds(lambda frame: point_features(_points_in_view(frame, device)), frames)
+        times["points"] = milliseconds(lambda frame: point_features(*_points_in_view(frame, device)), frames)
     return times
 
 
 def floors(frame: Frame, device: torch.device) -> dict[str, float]:
     """Each stage's least milliseconds: its operations at the rate of a matrix product, or its bytes at a copy's."""
     bytes_rate, operations_rate = machine_limits(device)
-    pixels, points = frame.image[0].numel(), len(_points_in_view(frame, device))
+    pixels, points = frame.image[0].numel(), len(_points_in_view(frame, device)[0])
     work = {  # operations, bytes
         "superpixels": (pixels * 84 * 20, pixels * 28),  # half of a 13 x 13 window; a distance and an exp for each pair
         "colour": (pixels * 12, pixels * 19),
@@ -62,8 +63,9 @@ def floors(frame: Frame, device: torch.device) -> dict[str, float]:
     return {name: max(operations / operations_rate, size / bytes_rate) for name, (operations, size) in work.items()}
 
 
-def _points_in_view(frame: Frame, device: torch.device) -> torch.Tensor:
-    return prepare_scan(frame.cloud, frame.camera, frame.size, False, device).xyz
+def _points_in_view(frame: Frame, device: torch.device) -> tuple[torch.Tensor, Owners]:
+    scan = prepare_scan([(frame.cloud, frame.camera)], frame.size, False, device)
+    return scan.xyz, scan.owners
 
 
 def _pgeof(xyz: np.ndarray) -> None:
@@ -95,9 +97,10 @@ def main() -> None:
     for name, ours in our_stages(frames, device).items():
         print(f"{name:14}{theirs[name]:9.1f}{ours:9.1f}{theirs[name] / ours:9.1f}{ours / least[name]:12.0f}")
     clouds = [_points_in_view(frame, device) for frame in frames]
-    peer = milliseconds(_pgeof, [cloud.cpu().numpy() for cloud in clouds])
+    peer = milliseconds(_pgeof, [xyz.cpu().numpy() for xyz, _ in clouds])
     with serial_torch():
-        print(f"point features alone: {milliseconds(point_features, clouds):.1f} against pgeof's {peer:.1f}")
+        ours = milliseconds(lambda cloud: point_features(*cloud), clouds)
+    print(f"point features alone: {ours:.1f} against pgeof's {peer:.1f}")
 
     print(f"frame to labels: stock {total:.0f}")
     for path in options.models:

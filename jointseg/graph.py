@@ -1,10 +1,12 @@
 """A frame as a graph, and batches of frames as one disjoint graph."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 import torch
 from torch import Tensor
+
+from jointseg.owners import Owners
 
 # A frame numbers its regions first and then its voxels. Seen voxels are voxels again, with the backbone's features
 # added; being later here, their unary replaces the one from geometry alone.
@@ -86,3 +88,54 @@ def batch(graphs: list[Graph]) -> Graph:
 
     nodes, edges = join([graph.nodes for graph in graphs]), join([graph.edges for graph in graphs])
     return Graph(nodes, edges, offsets, graphs[0].image_widths)
+
+
+def unbatch(
+    graph: Graph, membership: Membership, owners: list[Owners], points: list[int]
+) -> list[tuple[Graph, Membership]]:
+    """Give each frame its own graph and numbering.
+
+    Args:
+        graph: Of frames that were extracted together. It numbers all their regions, and then all their voxels.
+        membership: Likewise, with (B, h, w) regions and the clouds laid end to end.
+        owners: Of the regions, and of the voxels if there are any.
+        points: The number of rows in each cloud.
+    """
+    if len(points) == 1:
+        return [(graph, replace(membership, regions=membership.regions[0]))]
+    frames = torch.cat([each.frame for each in owners])
+    numbers, taken = [], frames.new_zeros(len(points))  # how many nodes each frame has so far
+    for each in owners:
+        numbers.append(torch.arange(len(each), device=frames.device) + each.spread(taken - each.bounds[:-1]))
+        taken = taken + each.bounds.diff()
+    renumbered = torch.cat([*numbers, frames.new_full((1,), -1)])  # -1, for a point in no node, stays
+
+    def split(parts: dict[str, Part]) -> list[dict[str, Part]]:
+        shares = []
+        for part in parts.values():
+            sizes = Owners(frames[torch.atleast_2d(part.index)[0]], len(points)).sizes
+            shares.append(map(Part, renumbered[part.index].split(sizes, -1), part.features.split(sizes)))
+        return [dict(zip(parts, own, strict=True)) for own in zip(*shares, strict=True)]
+
+    maps = membership.regions - owners[0].bounds[:-1, None, None].int()
+    of_points = (
+        membership.point_pixels,
+        renumbered[membership.point_regions],
+        renumbered[membership.point_voxels],
+        membership.seen,
+    )
+    counts = map(sum, zip(*(each.sizes for each in owners), strict=True))
+    return [
+        (
+            Graph(nodes, edges, [0, count], graph.image_widths),
+            Membership(regions, membership.rows, membership.columns, *own),
+        )
+        for nodes, edges, count, regions, *own in zip(
+            split(graph.nodes),
+            split(graph.edges),
+            counts,
+            maps,
+            *(each.split(points) for each in of_points),
+            strict=True,
+        )
+    ]

@@ -7,18 +7,19 @@ from typing import overload
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from jointseg.classes import Classes
 from jointseg.errors import InputError
 from jointseg.extraction import Extractor
 from jointseg.frame import Frame
-from jointseg.geometry.plausibility import intensity_level, require_intensity
+from jointseg.geometry.plausibility import require_intensity, scan_intensity
 from jointseg.graph import Membership
 from jointseg.model import NodeLabels, Trained
 from jointseg.model.file import read_model, write_model
 from jointseg.pooling import pooling_backend
 
-MAX_BATCH = 32  # frames, so that a whole dataset never has its graphs in memory at once
+GPU_BATCH = 32  # frames, so that a whole dataset never has its graphs in memory at once
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Segmenter:
         self.trained = trained
         self.device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
         self.extract = Extractor(trained.settings.features, self.device)
+        self.batch_size = 1 if self.device.type == "cpu" else GPU_BATCH  # one frame stays in a CPU's cache
         if self.device.type not in ("cpu", "cuda"):
             raise InputError(f"the device {self.device} is not supported; use cpu or cuda")
         if self.extract.backbone and not self.extract.backbone.matches(trained.backbone_signature or []):
@@ -78,14 +80,15 @@ class Segmenter:
         """Label one frame, or several in batches."""
         if isinstance(frames, Frame):
             return self.predict([frames])[0]
-        starts = range(0, len(frames), MAX_BATCH)
-        return [each for start in starts for each in self._predict_batch(frames[start : start + MAX_BATCH])]
+        size = self.batch_size
+        return [
+            each for start in range(0, len(frames), size) for each in self._predict_batch(frames[start : start + size])
+        ]
 
     def _predict_batch(self, frames: Sequence[Frame]) -> list[Prediction]:
         for frame in frames:
-            if self.trained.intensity_level and frame.cloud is not None and frame.cloud.valid.any():
-                source = frame.cloud.source or frame.name
-                require_intensity(intensity_level(frame.cloud), self.trained.intensity_level, source)
+            if self.trained.intensity_level and (intensity := scan_intensity(frame)):
+                require_intensity(intensity.level, self.trained.intensity_level, intensity.source)
         with pooling_backend(self.trained.settings.pooling):
             graphs = self.extract(frames)
             found = self.trained.label(graphs)
@@ -96,8 +99,8 @@ def paint(found: NodeLabels, membership: Membership, classes: Classes) -> Predic
     """Spread the labels of a frame's nodes over its pixels and points."""
     labels, confidence = found.labels.to(membership.seen.device), found.confidence.to(membership.seen.device)
     # One more entry, which the -1 of a point in no node picks.
-    ids = classes.ids.to(labels.device)[torch.cat([labels, labels.new_tensor([len(classes)])])]
-    confidence = torch.cat([confidence, confidence.new_zeros(1)])
+    ids = classes.ids.to(labels.device, non_blocking=True)[pad(labels, (0, 1), value=len(classes))]
+    confidence = pad(confidence, (0, 1))
     nodes = membership.point_regions
     if found.used_scan:
         nodes = torch.where(membership.point_voxels >= 0, membership.point_voxels, nodes)

@@ -63,14 +63,13 @@ def ahead(function: Callable[[Item], Result], items: Iterable[Item], threads: in
 
 
 @contextmanager
-def alongside(function: Callable[[Item], Result], items: Sequence[Item], threaded: bool) -> Iterator[Iterator[Result]]:
-    """`map`, begun at once on one other thread if `threaded`, while the caller does something else."""
+def alongside(function: Callable[[], Result], threaded: bool) -> Iterator[Callable[[], Result]]:
+    """Yields a call that gives `function`'s result. If `threaded`, that is worked out meanwhile on another thread."""
     if not threaded:
-        yield map(function, items)
+        yield function
         return
-    context = copy_context()
     with ThreadPoolExecutor(1) as pool:
-        yield pool.map(lambda item: context.run(function, item), items)
+        yield pool.submit(copy_context().run, function).result
 
 
 def progress(items: Iterable[Item], description: str, total: int) -> Iterable[Item]:

@@ -11,6 +11,7 @@ from torch.nn.functional import interpolate, layer_norm
 
 from jointseg.errors import InputError
 from jointseg.features.image import RegionImage
+from jointseg.owners import Owners
 from jointseg.pooling import WeightedMean
 
 SAMPLE_STRIDE = 8  # pixels between the places at which a region samples the feature maps
@@ -39,7 +40,7 @@ class Backbone:
     def signature(self) -> list[float]:
         """Mean features of a fixed pattern, which unlike the fingerprint survive another version of timm."""
         pattern = (torch.arange(3 * 64 * 64, device=self.mean.device) ** 2 // 97 % 256).byte().view(1, 3, 64, 64)
-        return torch.cat([each.mean((0, 1)) for each in self(pattern)[0]]).tolist()
+        return torch.cat([each.mean((0, 1, 2)) for each in self(pattern)]).tolist()
 
     def matches(self, signature: list[float]) -> bool:
         own, other = torch.tensor(self.signature), torch.tensor(signature)
@@ -51,8 +52,8 @@ class Backbone:
         return (interpolate(images.float(), size, mode="bilinear", antialias=True) / 255 - self.mean) / self.std
 
     @torch.no_grad()
-    def __call__(self, images: Tensor) -> list[list[Tensor]]:
-        """For each of (B, 3, H, W) uint8 images, its (h, w, C) feature maps, one for each distinct size."""
+    def __call__(self, images: Tensor) -> list[Tensor]:
+        """The (B, h, w, C) feature maps of (B, 3, H, W) uint8 images, one for each distinct size."""
         with self.precision:
             outputs = self.network(self.prepare(images))
         by_size: dict[torch.Size, list[Tensor]] = {}
@@ -60,31 +61,30 @@ class Backbone:
             by_size.setdefault(output.shape[2:], []).append(
                 layer_norm(output.permute(0, 2, 3, 1).float(), output.shape[1:2])
             )
-        maps = [torch.cat(same, 3) for same in by_size.values()]
-        return [[each[index] for each in maps] for index in range(len(images))]
+        return [torch.cat(same, 3) for same in by_size.values()]
 
 
 def pool_over_regions(maps: list[Tensor], image: RegionImage) -> Tensor:
-    """(R, C) means of (h, w, C) maps. Each region samples its centre too, so that the smallest gets a value."""
-    device, count = image.regions.device, len(image.area)
-    v, u = (torch.arange(side, device=device)[SAMPLE_STRIDE // 2 :: SAMPLE_STRIDE] for side in image.regions.shape)
+    """(R, C) means of (B, h, w, C) maps. Each region samples its centre too, so that the smallest gets a value."""
+    device, size = image.regions.device, image.regions.shape[1:]
+    v, u = (torch.arange(side, device=device)[SAMPLE_STRIDE // 2 :: SAMPLE_STRIDE] for side in size)
     u, v = (grid.flatten() for grid in torch.meshgrid(u, v, indexing="xy"))
-    pixels = torch.cat([torch.stack([u, v], 1), image.centre])
-    segments = torch.cat([image.regions[v, u], torch.arange(count, device=device)])
-    return pool_maps(maps, pixels, segments, count, image.regions.shape)
+    pixels = torch.cat([torch.stack([u, v], 1).repeat(image.owners.count, 1), image.centre])
+    segments = torch.cat([image.regions[:, v, u].flatten(), torch.arange(len(image.owners), device=device)])
+    return pool_maps(maps, pixels, segments, image.owners, size)
 
 
-def pool_maps(maps: list[Tensor], pixels: Tensor, segments: Tensor, count: int, size: torch.Size) -> Tensor:
-    """(count, C) means of bilinear samples of (h, w, C) maps at (S, 2) u, v, by their (S,) segments."""
-    pooled = []
+def pool_maps(maps: list[Tensor], pixels: Tensor, segments: Tensor, owners: Owners, size: torch.Size) -> Tensor:
+    """Means of bilinear samples of (B, h, w, C) maps at (S, 2) u, v, by (S,) segments, whose frames are `owners`."""
+    pooled, frames = [], owners.frame[segments]
     corners = segments.new_tensor([[0, 0], [1, 0], [0, 1], [1, 1]])[:, None]  # (4, 1, 2)
     for each in maps:
-        height, width, _ = each.shape
+        _, height, width, _ = each.shape
         place = (pixels + 0.5) * pixels.new_tensor([width / size[1], height / size[0]]) - 0.5
         taps = place.floor().long() + corners
         weights = (1 - (place - taps).abs()).prod(2).flatten()
-        cells = taps[..., 1].clamp(0, height - 1) * width + taps[..., 0].clamp(0, width - 1)
-        pooled.append(WeightedMean(segments.repeat(4), cells.flatten(), weights, count)(each.flatten(0, 1)))
+        cells = (frames * height + taps[..., 1].clamp(0, height - 1)) * width + taps[..., 0].clamp(0, width - 1)
+        pooled.append(WeightedMean(segments.repeat(4), cells.flatten(), weights, len(owners))(each.flatten(0, 2)))
     return torch.cat(pooled, 1)
 
 

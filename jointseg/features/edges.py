@@ -8,6 +8,7 @@ from jointseg.features.points import RegionSurface, Surface
 from jointseg.features.scales import log_range, signed_log
 from jointseg.features.voxels import Voxels
 from jointseg.graph import Part
+from jointseg.pooling import pool
 
 CONTRAST = 0  # the column, in the features of edges between regions, that holds the paper's term
 VOXEL_NEIGHBOURS = 4
@@ -20,8 +21,10 @@ def region_edges(image: RegionImage) -> Part:
     upper, lower = _ends(table, edges)
     rgb, luv, gabor, centre, _, gradient = (lower - upper).split([3, 3, 12, 2, 1, 1])
     squared = rgb.square().sum(0)
+    owners = image.owners.select(edges[0])
+    typical = owners.spread(pool(squared[:, None], owners.frame, owners.count)[:, 0])
     features = [
-        (-squared / (2 * squared.mean()).clamp(min=1e-12)).clamp(min=-20).exp(),
+        (-squared / (2 * typical).clamp(min=1e-12)).clamp(min=-20).exp(),
         (_length(luv) + 0.5).log(),
         (_length(luv[1:]) + 0.5).log(),  # without lightness, which changes at every shadow
         (_length(gabor) + 0.1).log(),

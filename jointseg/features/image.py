@@ -11,6 +11,7 @@ from jointseg.features.gabor import gabor_features, gabor_features_fused
 from jointseg.features.glcm import glcm_features, glcm_features_fused
 from jointseg.features.gradient import gradient_features, gradient_features_fused
 from jointseg.features.layout import layout_features, layout_features_fused
+from jointseg.owners import Owners
 from jointseg.superpixels import numba_kernels
 from jointseg.superpixels.adjacency import Adjacency, adjacency, adjacency_fused
 from jointseg.superpixels.colour_spaces import Colours, to_colours, to_colours_fused
@@ -21,9 +22,10 @@ from jointseg.superpixels.segment import check_images, segment_batch
 
 @dataclass(frozen=True)
 class RegionImage:
-    """One image as R regions and E edges. Values are float32 and finite."""
+    """B images of one size as R regions and E edges. Values are float32 and finite."""
 
-    regions: Tensor  # (H, W) int32, numbered from 0 without gaps
+    regions: Tensor  # (B, H, W) int32, numbered from 0 without gaps, on from one image to the next
+    owners: Owners
     area: Tensor  # (R,) pixels
     centre: Tensor  # (R, 2) u, v in pixels
     extent: Tensor  # (R, 3) second central moments uu, uv, vv in pixels^2
@@ -39,44 +41,40 @@ class RegionImage:
 
 def describe_images(
     images: Tensor, ratio: float = 0.5, kernel_size: float = 2, max_dist: float = 20, search_radius: int | None = None
-) -> list[RegionImage]:
+) -> RegionImage:
     """Split (B, 3, H, W) uint8 RGB images into superpixels, with the settings of `quickshift`, and describe them."""
     plan = make_plan(ratio, kernel_size, max_dist, search_radius)
     if images.dtype != torch.uint8:
         raise InputError(f"an image has the type {images.dtype}; give uint8 RGB")
     check_images(images)
-    if images.is_cpu:  # one image at a time stays in the cache
-        converted = map(to_colours_fused, images)
-        return [describe_regions_fused(colours, numba_kernels.segment(colours.lab, plan)) for colours in converted]
+    if images.is_cpu and len(images) == 1:
+        colours = to_colours_fused(images[0])
+        return describe_regions_fused(colours, numba_kernels.segment(colours.lab, plan))
     colours = to_colours(images)
     return describe_regions(colours, segment_batch(colours.lab, plan))
 
 
-def describe_regions(colours: Colours, maps: Tensor) -> list[RegionImage]:
+def describe_regions(colours: Colours, maps: Tensor) -> RegionImage:
     """Describe (B, H, W) int32 regions, numbered from 0 in each image, in one pass on any device."""
     regions = Regions.from_maps(maps)
-    families = (
+    return _assemble(
+        regions.index,
+        Owners.of(regions.sizes, maps.device),
+        adjacency(colours.lab, regions),
         layout_features(regions),
         colour_features(colours, regions),
         gabor_features(colours.grey, regions),
         gradient_features(colours.grey, regions),
         glcm_features(colours.grey, regions),
     )
-    edges, length, strength = adjacency(colours.lab, regions)
-    edge_offsets = torch.searchsorted(edges[0], edges.new_tensor(regions.offsets)).tolist()
-    described = []
-    for i, own_map in enumerate(maps):
-        own, own_edges = slice(*regions.offsets[i : i + 2]), slice(*edge_offsets[i : i + 2])
-        touching = Adjacency(edges[:, own_edges] - own.start, length[own_edges], strength[own_edges])
-        described.append(_assemble(own_map, touching, *(family[own] for family in families)))
-    return described
 
 
 def describe_regions_fused(colours: Colours, regions: Tensor) -> RegionImage:
     """`describe_regions` for the (H, W) regions of one image on the CPU."""
     runs = Runs.from_map(regions)
     return _assemble(
-        regions,
+        regions[None],
+        Owners.of([runs.count], regions.device),
         adjacency_fused(colours.lab, runs),
         layout_features_fused(runs),
         colour_features_fused(colours, runs),
@@ -87,10 +85,18 @@ def describe_regions_fused(colours: Colours, regions: Tensor) -> RegionImage:
 
 
 def _assemble(
-    regions: Tensor, touching: Adjacency, layout: Tensor, colour: Tensor, gabor: Tensor, gradient: Tensor, glcm: Tensor
+    regions: Tensor,
+    owners: Owners,
+    touching: Adjacency,
+    layout: Tensor,
+    colour: Tensor,
+    gabor: Tensor,
+    gradient: Tensor,
+    glcm: Tensor,
 ) -> RegionImage:
     return RegionImage(
         regions=regions,
+        owners=owners,
         area=layout[:, 0],
         centre=layout[:, 1:3],
         extent=layout[:, 3:],

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from jointseg.features.shape import Shape, neighbourhood_shape
+from jointseg.features.shape import Shape, local_shape
 from jointseg.geometry.neighbours import nearest
 from jointseg.geometry.voxels import voxelise
+from jointseg.owners import Owners
 from jointseg.pooling import WeightedMean, pool
 
 NEIGHBOURS = 30
@@ -28,14 +29,15 @@ class Surface(NamedTuple):
     features: Tensor  # (N, C)
     xyz: Tensor  # (N, 3)
     normal: Tensor  # (N, 3)
+    owners: Owners
 
 
-def point_features(xyz: Tensor) -> tuple[Surface, Tensor]:
+def point_features(xyz: Tensor, owners: Owners) -> tuple[Surface, Tensor]:
     """Shape, size, orientation and height at the distinct ones among (N, 3) levelled points, and (N,) which each is."""
-    which, count = voxelise(xyz, SAME_POINT)  # duplicates would fill a neighbourhood and tell nothing
-    distinct = pool(xyz, which, count)
-    shape = neighbourhood_shape(distinct, NEIGHBOURS)
-    return Surface(torch.cat([shape_features(shape), distinct[:, 2:]], 1), distinct, shape.normal), which
+    which, owners = voxelise(xyz, owners, SAME_POINT)  # duplicates would fill a neighbourhood and tell nothing
+    distinct = pool(xyz, which, len(owners))
+    shape = local_shape(distinct, nearest(distinct, owners, NEIGHBOURS))
+    return Surface(torch.cat([shape_features(shape), distinct[:, 2:]], 1), distinct, shape.normal, owners), which
 
 
 class RegionSurface(NamedTuple):
@@ -50,7 +52,9 @@ class RegionSurface(NamedTuple):
         return (-self.distance / FADE_PIXELS).clamp(min=-20).exp()
 
 
-def pool_surface(surface: Surface, places: Tensor, regions: Tensor, pixels: Tensor, centres: Tensor) -> RegionSurface:
+def pool_surface(
+    surface: Surface, places: Tensor, regions: Tensor, pixels: Tensor, centres: Tensor, owners: Owners
+) -> RegionSurface:
     """Average each region's points. A region that holds none borrows the nearest one in the image.
 
     Args:
@@ -58,10 +62,11 @@ def pool_surface(surface: Surface, places: Tensor, regions: Tensor, pixels: Tens
         regions: (S,) its region.
         pixels: (S, 2) its u, v.
         centres: (R, 2) u, v of the regions.
+        owners: The regions' frames.
     """
     count = len(centres)
-    empty = (torch.bincount(regions, minlength=count) == 0).nonzero()[:, 0]
-    lender = nearest(pixels, centres[empty], 1)[:, 0]
+    empty = centres.new_ones(count).index_fill_(0, regions, 0).nonzero()[:, 0]
+    lender = nearest(pixels, owners.select(regions), 1, (centres[empty], owners.select(empty)))[:, 0]
     distance = centres.new_zeros(count).index_copy(0, empty, (pixels[lender] - centres[empty]).norm(dim=1))
     regions, places = torch.cat([regions, empty]), torch.cat([places, places[lender]])
     mean = WeightedMean(regions, places, centres.new_ones(len(places)), count)

@@ -12,10 +12,10 @@ from jointseg.features.voxels import LOCAL_WIDTH
 
 
 def image_columns(pixels: Tensor, image: RegionImage, position: bool, context: Context | None) -> list[Tensor]:
-    """For the regions of a (3, H, W) uint8 image."""
+    """For the regions of (B, 3, H, W) uint8 images."""
     columns = [image.colour, image.gabor, image.gradient, image.glcm]
     if position:
-        height, width = image.regions.shape
+        height, width = image.regions.shape[1:]
         u, v = (image.centre + 0.5).unbind(1)
         columns.append(torch.stack([(u / width - 0.5).abs(), v / height], 1))  # left and right are alike
     if context is None:

@@ -7,7 +7,6 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from jointseg.features.shape_kernel import principal_axes
-from jointseg.geometry.neighbours import nearest
 from jointseg.kernels import spread
 
 
@@ -15,11 +14,6 @@ class Shape(NamedTuple):
     spread: Tensor  # (Q, 3) standard deviation along each principal axis, descending
     normal: Tensor  # (Q, 3) the axis of least spread: a unit vector of either sign
     direction: Tensor  # (Q, 3) the axis of most spread, likewise
-
-
-def neighbourhood_shape(points: Tensor, k: int) -> Shape:
-    """The shape of the k nearest points around each of (N, 3) points."""
-    return local_shape(points, nearest(points, None, k))
 
 
 def local_shape(points: Tensor, neighbours: Tensor) -> Shape:

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from jointseg.features.scales import signed_log
 from jointseg.geometry.windows import square_min, window_min
+from jointseg.owners import Owners
 from jointseg.pooling import pool
 
 CELL = 0.5  # metres
@@ -12,7 +13,7 @@ REACH = 60  # metres; what lies beyond shares the rim's cells
 LANE = 1.5  # metres to each side of the camera
 
 
-def terrain_features(xyz: Tensor, normal: Tensor, material: Tensor) -> Tensor:
+def terrain_features(xyz: Tensor, normal: Tensor, material: Tensor, owners: Owners) -> Tensor:
     """(N, 13 + M) for (N, 3) levelled points with their (N, 3) normals.
 
     Args:
@@ -23,10 +24,11 @@ def terrain_features(xyz: Tensor, normal: Tensor, material: Tensor) -> Tensor:
     first = cells.amin(1).clamp(max=0)  # the grid always holds the line x = 0
     across, along = cells - first[:, None]
     middle, _, width, length = torch.cat([-first, cells.amax(1).clamp(min=0) - first + 1]).tolist()
-    cell = across * length + along
+    cell = owners.place(across * length + along, width * length)
 
     def least(values: Tensor) -> Tensor:
-        return z.new_full((width * length,), torch.inf).scatter_reduce_(0, cell, values, "amin").view(width, length)
+        grid = z.new_full((owners.count * width * length,), torch.inf)
+        return grid.scatter_reduce_(0, cell, values, "amin").view(-1, width, length)
 
     def at(grid: Tensor) -> Tensor:
         return grid.flatten().index_select(0, cell)
@@ -37,16 +39,16 @@ def terrain_features(xyz: Tensor, normal: Tensor, material: Tensor) -> Tensor:
 
     # Walking outwards from the camera's line, a kerb or a wall marks everything behind it.
     def outward_max(grid: Tensor) -> Tensor:
-        grid = -window_min(-grid, 1, 2, 2)  # scan lines leave gaps along the street
-        return at(torch.cat([grid[:middle].flip(0).cummax(0).values.flip(0), grid[middle:].cummax(0).values]))
+        grid = -window_min(-grid, -1, 2, 2)  # scan lines leave gaps along the street
+        return at(torch.cat([grid[:, :middle].flip(1).cummax(1).values.flip(1), grid[:, middle:].cummax(1).values], 1))
 
     clearance = low - ground_grid  # inf or NaN in an empty cell, which fails both tests below
-    step = torch.where(clearance < 0.4, (low - window_min(low, 0, 1, 1)).clamp(max=0.3), 0)
+    step = torch.where(clearance < 0.4, (low - window_min(low, -2, 1, 1)).clamp(max=0.3), 0)
     obstacle = torch.where(clearance < 1.5, (-minus_high - ground_grid).clamp(max=1.5), 0)
 
     in_lane = (xyz[:, 0].abs() < LANE) & (z - ground < 0.15) & (normal[:, 2].abs() > 0.9)
     own = torch.cat([z[:, None], material], 1)
-    from_lane = own - _profile(own, in_lane, along, length)
+    from_lane = own - _profile(own, in_lane, along, length, owners)
 
     lengths_and_units = [
         (z - at(square_min(low, 1)), 0.03),  # above the ground within a metre
@@ -67,11 +69,13 @@ def terrain_features(xyz: Tensor, normal: Tensor, material: Tensor) -> Tensor:
     return torch.cat([signed_log(torch.stack(lengths), z.new_tensor(units)[:, None]).T, from_lane[:, 1:]], 1)
 
 
-def _profile(values: Tensor, chosen: Tensor, along: Tensor, length: int) -> Tensor:
+def _profile(values: Tensor, chosen: Tensor, along: Tensor, length: int, owners: Owners) -> Tensor:
     """(N, C) the mean of the (N,) `chosen` rows of (N, C) values, smoothed along the street, beside each point."""
     rows = chosen.nonzero()[:, 0]
-    sums = pool(torch.cat([values[rows], values.new_ones(len(rows), 1)], 1), along[rows], length, "sum")
+    along = owners.place(along, length)
+    sums = pool(torch.cat([values[rows], values.new_ones(len(rows), 1)], 1), along[rows], owners.count * length, "sum")
     places = torch.arange(length, device=values.device)
     # Long tails, so that the lane's last visible stretch stands for everything beyond it.
-    smoothed = (1 + ((places[:, None] - places) / 4).square()).square().reciprocal() @ sums
+    closeness = (1 + ((places[:, None] - places) / 4).square()).square().reciprocal()
+    smoothed = (closeness @ sums.unflatten(0, (-1, length))).flatten(0, 1)
     return (smoothed[:, :-1] / smoothed[:, -1:].clamp(min=1e-12)).index_select(0, along)

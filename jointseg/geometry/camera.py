@@ -83,6 +83,12 @@ class Camera:
             )
         return size
 
+    @property
+    def geometry(self) -> tuple[object, ...]:
+        """Equal for cameras that project alike."""
+        extrinsic = None if self.camera_from_lidar is None else self.camera_from_lidar.tolist()
+        return self.intrinsics.tolist(), self.lens, self.distortion, extrinsic, self.image_size
+
     def _warped(self, new_from_old: list[list[float]], size: Size) -> "Camera":
         intrinsics = self.intrinsics.new_tensor(new_from_old) @ self.intrinsics
         return replace(self, intrinsics=intrinsics, image_size=(size[0], size[1]))

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from jointseg.errors import InputError
+from jointseg.frame import Frame
 from jointseg.geometry.camera import Camera, Size
 from jointseg.geometry.cloud import PointCloud
 
@@ -84,6 +85,18 @@ def intensity_level(cloud: PointCloud) -> float | None:
     values = values[np.isfinite(values) & (values > 0)]
     filler = len(values) > 100 and values.min() == values.max()
     return float(np.quantile(values, 0.9)) if len(values) and not filler else None
+
+
+class ScanIntensity(NamedTuple):
+    source: str  # the file or frame to name in a message
+    level: float | None
+
+
+def scan_intensity(frame: Frame) -> ScanIntensity | None:
+    """None where the frame has no valid point."""
+    if frame.cloud is None or not frame.cloud.valid.any():
+        return None
+    return ScanIntensity(str(frame.cloud.source or frame.name), intensity_level(frame.cloud))
 
 
 def check_intensity(level: float | None, reference: float | None, source: object) -> None:

@@ -46,8 +46,8 @@ class Trained:
         for index in joint.keys() & found.keys():
             # Point labels teach nothing about regions that hold no point, such as all above the scanner's top ring.
             membership, count = frames[index][1], len(found[index].labels)
-            scanned = membership.point_regions[membership.seen].to(found[index].labels.device)
-            empty = torch.bincount(scanned, minlength=count) == 0
+            scanned = torch.where(membership.seen, membership.point_regions, count).to(found[index].labels.device)
+            empty = scanned.new_ones(count + 1, dtype=torch.bool).index_fill_(0, scanned, False)[:count]
             for own, stand_in in zip(joint[index][:2], found[index][:2], strict=True):
                 own[:count] = torch.where(empty, stand_in, own[:count])
         found |= joint

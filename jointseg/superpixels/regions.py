@@ -1,7 +1,6 @@
 """Two views of a partition into regions: by pixel for PyTorch, and by run for the fused kernels."""
 
 from dataclasses import dataclass
-from itertools import accumulate
 
 import numpy as np
 import torch
@@ -16,18 +15,18 @@ class Regions:
     """The regions of a batch, numbered on from one image to the next."""
 
     index: Tensor  # (B, H, W) int32
-    offsets: list[int]  # (B + 1,) the first region of each image, and then the number of regions
+    sizes: list[int]  # the number of regions in each image
 
     @classmethod
     def from_maps(cls, maps: Tensor) -> "Regions":
         """Join (B, H, W) int32 regions that are numbered from 0 in each image."""
         counts = maps.flatten(1).amax(1) + 1
         first = counts.cumsum(0, dtype=torch.int32) - counts
-        return cls(maps + first[:, None, None], [0, *accumulate(counts.tolist())])
+        return cls(maps + first[:, None, None], counts.tolist())
 
     @property
     def count(self) -> int:
-        return self.offsets[-1]
+        return sum(self.sizes)
 
     def mean(self, values: Tensor) -> Tensor:
         """Average (B, C, H, W) values to (R, C)."""

@@ -11,7 +11,7 @@ from jointseg.datasets import Dataset
 from jointseg.errors import InputError
 from jointseg.extraction import Extractor
 from jointseg.frame import Frame
-from jointseg.geometry.plausibility import intensity_level, require_intensity
+from jointseg.geometry.plausibility import require_intensity, scan_intensity
 from jointseg.graph import Graph, Membership
 from jointseg.scoring.targets import Targets, count_targets
 from jointseg.settings import FeatureSettings
@@ -72,8 +72,7 @@ class Store:
             if targets_key not in cache:
                 targets = count_targets(frame, graph, cache.membership(key), self.classes, self.only_seen)
                 cache.put_targets(targets_key, targets)
-            cloud = frame.cloud if frame.cloud is not None and frame.cloud.valid.any() else None
-            source, level = (None, None) if cloud is None else (str(cloud.source or frame.name), intensity_level(cloud))
+            source, level = scan_intensity(frame) or (None, None)
             shares = cache.targets(targets_key).training[:, :-1].sum(0)
             yield Entry(
                 index, frame.name, key, targets_key, frame.labels is not None, graph.has_scan, source, level, shares

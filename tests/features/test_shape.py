@@ -2,7 +2,14 @@ import numpy as np
 import pytest
 import torch
 
-from jointseg.features.shape import local_shape, local_shape_in_torch, neighbourhood_shape
+from jointseg.features.shape import local_shape, local_shape_in_torch
+from jointseg.geometry.neighbours import nearest
+from tests.frames import alone
+
+
+def around(points, k):
+    return local_shape(points, nearest(*alone(points), k))
+
 
 BOTH = pytest.mark.parametrize("shape_of", [local_shape, local_shape_in_torch])
 
@@ -49,12 +56,12 @@ def test_degenerate_sets_still_give_perpendicular_unit_axes(shape_of, k, device)
 
 def test_a_floor_and_a_wall_each_get_their_own_normal(device):
     floor = torch.rand(200, 3, generator=torch.Generator().manual_seed(0)) * torch.tensor([1, 1, 0])
-    normal = neighbourhood_shape(torch.cat([floor, floor.roll(1, 1) + 5]).to(device), 10).normal.abs().cpu()
+    normal = around(torch.cat([floor, floor.roll(1, 1) + 5]).to(device), 10).normal.abs().cpu()
     torch.testing.assert_close(normal, torch.tensor([[0.0, 0, 1], [1, 0, 0]]).repeat_interleave(200, 0))
 
 
 def test_no_points_give_no_shapes(device):
-    assert [part.shape for part in neighbourhood_shape(torch.zeros(0, 3, device=device), 30)] == [(0, 3)] * 3
+    assert [part.shape for part in around(torch.zeros(0, 3, device=device), 30)] == [(0, 3)] * 3
 
 
 def test_an_empty_neighbourhood_is_refused():

@@ -7,6 +7,7 @@ from torch.nn.functional import grid_sample
 from jointseg import InputError, Segmenter, open_dataset
 from jointseg.cli import run
 from jointseg.features.backbone import Backbone, pool_maps
+from jointseg.owners import Owners
 from tests.pipeline.folders import QUICK
 
 CPU = torch.device("cpu")
@@ -26,15 +27,16 @@ def test_pooling_a_map_equals_the_mean_of_bilinear_samples():
     grid = ((pixels + 0.5) / torch.tensor([100, 50]) * 2 - 1)[None, None]
     samples = grid_sample(features.permute(2, 0, 1)[None], grid, padding_mode="border", align_corners=False)[0, :, 0].T
     expected = torch.stack([samples[segments == each].mean(0) for each in range(7)])
-    torch.testing.assert_close(pool_maps([features], pixels, segments, 7, torch.Size([50, 100])), expected)
+    found = pool_maps([features[None]], pixels, segments, Owners.of([7], CPU), torch.Size([50, 100]))
+    torch.testing.assert_close(found, expected)
 
 
 @pytest.mark.parametrize(("name", "sizes"), [("test_vit", 1), ("test_resnet", 2)])
 def test_transformers_and_convolutional_networks_take_any_image_size(tmp_path, name, sizes):
     backbone = Backbone(save_backbone(name, tmp_path), [-2, -1], 1.0, CPU)
     maps = backbone(torch.zeros(3, 3, 70, 201, dtype=torch.uint8))
-    assert len(maps) == 3 and len(maps[0]) == sizes
-    assert maps[0][-1].shape[:2] == (round(70 / backbone.stride), round(201 / backbone.stride))
+    assert len(maps) == sizes
+    assert maps[-1].shape[:3] == (3, round(70 / backbone.stride), round(201 / backbone.stride))
     assert Backbone(save_backbone(name, tmp_path, seed=1), [-2, -1], 1.0, CPU).fingerprint != backbone.fingerprint
 
 

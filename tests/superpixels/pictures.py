@@ -33,7 +33,7 @@ def describe_fused(image, regions):
 
 
 def describe_by_definition(image, regions):
-    return describe_regions(to_colours(image[None]), regions[None])[0]
+    return describe_regions(to_colours(image[None]), regions[None])
 
 
 DESCRIBERS = [describe_fused, describe_by_definition]
