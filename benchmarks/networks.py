@@ -17,6 +17,7 @@ from torch.nn import functional
 from benchmarks.timing import hardware, milliseconds
 from jointseg import open_dataset
 from jointseg.features.backbone import Backbone
+from jointseg.precision import fast_products
 from jointseg.scoring.folds import assign_folds
 from jointseg.scoring.metrics import add_up, scores, tally
 
@@ -51,9 +52,8 @@ class Probe(nn.Module):
 class Pyramid(nn.Module):
     """Takes a (3, H, W) uint8 image, or a batch."""
 
-    def __init__(self, classes: int, precision: torch.autocast) -> None:
+    def __init__(self, classes: int) -> None:
         super().__init__()
-        self.precision = precision
         self.body = timm.create_model("resnet18.a1_in1k", pretrained=True, features_only=True, out_indices=(1, 2, 3, 4))
         self.sides = nn.ModuleList(nn.Conv2d(width, 64, 1) for width in self.body.feature_info.channels())
         self.head = nn.Sequential(
@@ -65,7 +65,7 @@ class Pyramid(nn.Module):
         images = ((images.view(-1, *images.shape[-3:]) / 255 - 0.45) / 0.226).contiguous(
             memory_format=torch.channels_last
         )
-        with self.precision:
+        with fast_products(images.device):
             *finer, merged = (side(level) for side, level in zip(self.sides, self.body(images), strict=True))
             for level in reversed(finer):
                 merged = level + functional.interpolate(merged, level.shape[2:], mode="bilinear")
@@ -118,13 +118,13 @@ def main() -> None:
     backbone = Backbone("vit_small_patch14_dinov2.lvd142m", [-1], 1.0, device)
 
     def encode(image: Tensor) -> Tensor:
-        return backbone(image[None].to(device))[0][0] if options.method == "probe" else image.to(device)
+        return backbone(image[None].to(device))[0] if options.method == "probe" else image.to(device)
 
     start = perf_counter()
     examples = [(encode(frame.image), classes.indices(frame.labels).to(device)) for frame in frames]
     encoding, tallies = (perf_counter() - start) / len(frames), []
     for fold in range(options.folds or folds.count):
-        network = Probe(len(classes)) if options.method == "probe" else Pyramid(len(classes), backbone.precision)
+        network = Probe(len(classes)) if options.method == "probe" else Pyramid(len(classes))
         training, start = [each for each, own in zip(examples, folds.fold, strict=True) if own != fold], perf_counter()
         network.to(device).fit(training, options.steps)
         seconds = perf_counter() - start + encoding * len(training)

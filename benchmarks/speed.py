@@ -21,6 +21,7 @@ from jointseg.features.points import NEIGHBOURS, point_features
 from jointseg.geometry.scan import prepare_scan
 from jointseg.kernels import serial_torch
 from jointseg.owners import Owners
+from jointseg.precision import fastest_precision
 from jointseg.superpixels import adjacency, quickshift
 from jointseg.superpixels.colour_spaces import to_colours, to_colours_fused
 from jointseg.superpixels.regions import Regions, Runs
@@ -111,7 +112,7 @@ def main() -> None:
         print(f"{path}: {one:.1f} ({total / one:.1f} times as fast)", end="")
         if backbone:
             inputs = [backbone.prepare(frame.image[None].to(device)) for frame in own]
-            with torch.no_grad(), backbone.precision:
+            with torch.no_grad(), fastest_precision(device):
                 print(f", {one / milliseconds(backbone.network, inputs):.2f} times its backbone", end="")
         if device.type == "cuda" or not backbone:
             print(f"; {milliseconds(segmenter.predict, [own]) / len(own):.1f} in a batch of {len(own)}", end="")

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from jointseg.errors import InputError
-from jointseg.features.backbone import Backbone, pool_maps, pool_over_regions
+from jointseg.features.backbone import Backbone
 from jointseg.features.context import Context
 from jointseg.features.edges import cross_edges, region_edges, surface_steps, voxel_edges
 from jointseg.features.image import describe_images
@@ -23,6 +23,8 @@ from jointseg.geometry.scan import Scan, prepare_scan
 from jointseg.graph import Graph, Membership, Part, unbatch
 from jointseg.kernels import serial_torch
 from jointseg.owners import joined
+from jointseg.patches import Taps
+from jointseg.pooling import pool
 from jointseg.settings import FeatureSettings
 from jointseg.workers import alongside
 
@@ -59,12 +61,12 @@ class Extractor:
 
     def _together(self, frames: list[Frame]) -> list[tuple[Graph, Membership]]:
         rgb = self._shrunk(joined([frame.image[None] for frame in frames], self.device))
-        maps = self.backbone(rgb) if self.backbone else []
+        patches = self.backbone(rgb) if self.backbone else torch.empty(len(frames), 0, 0, 0, device=self.device)
+        grids = rgb.shape[2:], patches.shape[1:3]
         with serial_torch(), alongside(lambda: self._describe_scan(frames), rgb.is_cpu) as scanning:
             image = describe_images(rgb, **asdict(self.settings.superpixels))
             context = Context(image) if self.settings.context else None
             columns = image_columns(rgb, image, self.settings.position, context)
-            columns += [pool_over_regions(maps, image)] if maps else []
             adjacent = region_edges(image)
             image_widths = sum(each.shape[1] for each in columns), adjacent.features.shape[1]
             nodes, edges, owners = {}, {"regions": adjacent}, [image.owners]
@@ -85,15 +87,16 @@ class Extractor:
                     )
                     edges["voxels"] = Part(between.index + regions, between.features)
                     edges["cross"] = cross_edges(surface, pooled, places, seen, seen_in)
-                    if maps:
+                    if self.backbone:
                         lit, segments = places[seen].unique(return_inverse=True)
-                        appearance = pool_maps(maps, pixels, segments, surface.owners.select(lit), rgb.shape[2:])
-                        nodes["seen_voxels"] = Part(lit + regions, torch.cat([surface.features[lit], appearance], 1))
+                        lit_taps = Taps.at(pool(pixels, segments, len(lit)), surface.owners.select(lit), *grids)
+                        nodes["seen_voxels"] = Part(lit + regions, pixels.new_empty(len(lit), 0), lit_taps)
             elif len(frames) > 1 and frames[0].cloud is not None:  # rare: some camera sees none of its points
                 return [self._together([frame])[0] for frame in frames]
 
-            nodes = {"regions": Part(torch.arange(regions, device=self.device), torch.cat(columns, 1)), **nodes}
-            graph = Graph(nodes, edges, [0, sum(map(len, owners))], image_widths)
+            taps = Taps.at(image.centre, image.owners, *grids) if self.backbone else None
+            nodes = {"regions": Part(torch.arange(regions, device=self.device), torch.cat(columns, 1), taps), **nodes}
+            graph = Graph(nodes, edges, [0, sum(map(len, owners))], image_widths, patches.flatten(0, 2))
             return unbatch(graph, membership, owners, [_point_count(frame) for frame in frames])
 
     def _shrunk(self, images: Tensor) -> Tensor:

@@ -1,15 +1,17 @@
 """A frame as a graph, and batches of frames as one disjoint graph."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 
 import torch
 from torch import Tensor
 
 from jointseg.owners import Owners
+from jointseg.patches import NodeFeatures, Taps
 
-# A frame numbers its regions first and then its voxels. Seen voxels are voxels again, with the backbone's features
-# added; being later here, their unary replaces the one from geometry alone.
+# A frame numbers its regions first and then its voxels. Seen voxels are voxels again, described by the backbone
+# alone; their unary is added to the one from geometry.
 NODE_KINDS = ("regions", "voxels", "seen_voxels")
 EDGE_KINDS = ("regions", "voxels", "cross")
 
@@ -20,9 +22,11 @@ class Part:
 
     index: Tensor  # (n,) node numbers, or (2, n) for edges, with the upper node or the region first
     features: Tensor  # (n, C)
+    taps: Taps | None = None  # where nodes lie among the graph's patches
 
     def to(self, device: torch.device) -> "Part":
-        return Part(self.index.to(device), self.features.to(device))
+        taps = self.taps and Taps(*(each.to(device) for each in self.taps))
+        return Part(self.index.to(device), self.features.to(device), taps)
 
 
 @dataclass(frozen=True)
@@ -31,24 +35,35 @@ class Graph:
     edges: dict[str, Part]  # by EDGE_KINDS
     offsets: list[int]  # each frame's first node, then the number of nodes
     image_widths: tuple[int, int]  # how many leading features of regions, and of their edges, come from the image
+    patches: Tensor = field(default_factory=lambda: torch.empty(0, 0))  # (T, D) from the backbone, frame after frame
 
     @property
     def has_scan(self) -> bool:
         return self.nodes["regions"].features.shape[1] > self.image_widths[0]
 
+    def features(self, kind: str) -> NodeFeatures:
+        return NodeFeatures(self.nodes[kind].features, self.nodes[kind].taps, self.patches)
+
+    def without_image(self) -> "Graph":
+        """One frame's graph, with every voxel as if the camera did not see it."""
+        cross = self.edges["cross"]
+        nodes = {kind: part for kind, part in self.nodes.items() if kind != "seen_voxels"}
+        return replace(self, nodes=nodes, edges=self.edges | {"cross": Part(cross.index[:, :0], cross.features[:0])})
+
     def without_scan(self) -> "Graph":
         """What one frame's graph would have been had the frame come with no points."""
         nodes, edges = self.nodes["regions"], self.edges["regions"]
         return Graph(
-            {"regions": Part(nodes.index, nodes.features[:, : self.image_widths[0]])},
+            {"regions": Part(nodes.index, nodes.features[:, : self.image_widths[0]], nodes.taps)},
             {"regions": Part(edges.index, edges.features[:, : self.image_widths[1]])},
             [0, len(nodes.index)],
             self.image_widths,
+            self.patches,
         )
 
     def to(self, device: torch.device) -> "Graph":
         nodes, edges = ({kind: part.to(device) for kind, part in parts.items()} for parts in (self.nodes, self.edges))
-        return Graph(nodes, edges, self.offsets, self.image_widths)
+        return Graph(nodes, edges, self.offsets, self.image_widths, self.patches.to(device))
 
 
 @dataclass(frozen=True)
@@ -76,18 +91,25 @@ def batch(graphs: list[Graph]) -> Graph:
     if len(graphs) == 1:
         return graphs[0]
     offsets = [0, *accumulate(graph.offsets[-1] for graph in graphs)]
+    patch_offsets = [0, *accumulate(len(graph.patches) for graph in graphs)]
 
     def join(frames: list[dict[str, Part]]) -> dict[str, Part]:
-        return {
-            kind: Part(
-                torch.cat([parts[kind].index + start for parts, start in zip(frames, offsets, strict=False)], -1),
-                torch.cat([parts[kind].features for parts in frames]),
-            )
-            for kind in frames[0]
-        }
+        return {kind: join_parts([parts[kind] for parts in frames]) for kind in frames[0]}
+
+    def join_parts(parts: list[Part]) -> Part:
+        taps = [
+            (part.taps.rows + start, part.taps.weights)
+            for part, start in zip(parts, patch_offsets, strict=False)
+            if part.taps
+        ]
+        return Part(
+            torch.cat([part.index + start for part, start in zip(parts, offsets, strict=False)], -1),
+            torch.cat([part.features for part in parts]),
+            Taps(*map(torch.cat, zip(*taps, strict=True))) if taps else None,
+        )
 
     nodes, edges = join([graph.nodes for graph in graphs]), join([graph.edges for graph in graphs])
-    return Graph(nodes, edges, offsets, graphs[0].image_widths)
+    return Graph(nodes, edges, offsets, graphs[0].image_widths, torch.cat([graph.patches for graph in graphs]))
 
 
 def unbatch(
@@ -114,7 +136,11 @@ def unbatch(
         shares = []
         for part in parts.values():
             sizes = Owners(frames[torch.atleast_2d(part.index)[0]], len(points)).sizes
-            shares.append(map(Part, renumbered[part.index].split(sizes, -1), part.features.split(sizes)))
+            columns: list[Iterable] = [renumbered[part.index].split(sizes, -1), part.features.split(sizes)]
+            if part.taps:
+                rows = part.taps.rows % (len(graph.patches) // len(points))
+                columns.append(map(Taps, rows.split(sizes), part.taps.weights.split(sizes)))
+            shares.append(map(Part, *columns))
         return [dict(zip(parts, own, strict=True)) for own in zip(*shares, strict=True)]
 
     maps = membership.regions - owners[0].bounds[:-1, None, None].int()
@@ -127,13 +153,14 @@ def unbatch(
     counts = map(sum, zip(*(each.sizes for each in owners), strict=True))
     return [
         (
-            Graph(nodes, edges, [0, count], graph.image_widths),
+            Graph(nodes, edges, [0, count], graph.image_widths, patches),
             Membership(regions, membership.rows, membership.columns, *own),
         )
-        for nodes, edges, count, regions, *own in zip(
+        for nodes, edges, count, patches, regions, *own in zip(
             split(graph.nodes),
             split(graph.edges),
             counts,
+            graph.patches.tensor_split(len(points)),
             maps,
             *(each.split(points) for each in of_points),
             strict=True,

@@ -42,7 +42,7 @@ class FeatureSettings:
         voxel_size: Metres, near the camera. Gives the scan nodes of its own; null keeps the paper's graph.
         intensity: Let voxels use the scanner's intensity, where there is any.
         backbone: A frozen timm model, by name or as a folder with config.json and model.safetensors.
-        backbone_layers: Which of the backbone's feature maps to pool, counted as timm's out_indices.
+        backbone_layers: Which of the backbone's feature maps to use, counted as timm's out_indices.
         backbone_scale: Size at which the backbone sees the image, relative to the working size.
     """
 
@@ -69,6 +69,8 @@ class UnarySettings:
         shrinkage: Added to the features' variances before whitening. Larger trusts faint directions less.
         learning_rate: At its peak.
         weight_decay: AdamW's.
+        voxel_learning_rate: In place of learning_rate for the voxels, which have few features and many examples.
+        voxel_weight_decay: Likewise.
         label_smoothing: Share of each target that is spread over all classes.
         nodes_per_step: Nodes drawn for each training step.
     """
@@ -77,11 +79,14 @@ class UnarySettings:
     shrinkage: float = 0.01
     learning_rate: float = 0.05
     weight_decay: float = 0.01
+    voxel_learning_rate: float | None = None
+    voxel_weight_decay: float | None = None
     label_smoothing: float = 0.0
     nodes_per_step: int = 1024
 
     def __post_init__(self) -> None:
         _check_range(self, "unary", 0, "hidden", "learning_rate", "weight_decay", "label_smoothing")
+        _check_range(self, "unary", 0, "voxel_learning_rate", "voxel_weight_decay")
         _check_range(self, "unary", 1e-6, "shrinkage", "nodes_per_step")
 
 

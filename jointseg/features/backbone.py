@@ -1,4 +1,4 @@
-"""Features of a frozen pretrained network, pooled over regions and voxels."""
+"""Features of a frozen pretrained network, on a grid of patches."""
 
 import hashlib
 from functools import cached_property
@@ -10,11 +10,7 @@ from torch import Tensor
 from torch.nn.functional import interpolate, layer_norm
 
 from jointseg.errors import InputError
-from jointseg.features.image import RegionImage
-from jointseg.owners import Owners
-from jointseg.pooling import WeightedMean
-
-SAMPLE_STRIDE = 8  # pixels between the places at which a region samples the feature maps
+from jointseg.precision import fastest_precision
 
 
 class Backbone:
@@ -26,7 +22,6 @@ class Backbone:
         self.mean, self.std = (torch.tensor(config[key], device=device)[:, None, None] for key in ("mean", "std"))
         self.stride = max(self.network.feature_info.reduction())
         self.scale = scale
-        self.precision = torch.autocast(device.type, torch.bfloat16, enabled=_has_fast_bfloat16(device))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -40,7 +35,7 @@ class Backbone:
     def signature(self) -> list[float]:
         """Mean features of a fixed pattern, which unlike the fingerprint survive another version of timm."""
         pattern = (torch.arange(3 * 64 * 64, device=self.mean.device) ** 2 // 97 % 256).byte().view(1, 3, 64, 64)
-        return torch.cat([each.mean((0, 1, 2)) for each in self(pattern)]).tolist()
+        return self(pattern).mean((0, 1, 2)).tolist()
 
     def matches(self, signature: list[float]) -> bool:
         own, other = torch.tensor(self.signature), torch.tensor(signature)
@@ -52,40 +47,13 @@ class Backbone:
         return (interpolate(images.float(), size, mode="bilinear", antialias=True) / 255 - self.mean) / self.std
 
     @torch.no_grad()
-    def __call__(self, images: Tensor) -> list[Tensor]:
-        """The (B, h, w, C) feature maps of (B, 3, H, W) uint8 images, one for each distinct size."""
-        with self.precision:
+    def __call__(self, images: Tensor) -> Tensor:
+        """(B, 3, H, W) uint8 -> (B, h, w, D): the chosen layers side by side, at the size of the finest."""
+        with fastest_precision(images.device):
             outputs = self.network(self.prepare(images))
-        by_size: dict[torch.Size, list[Tensor]] = {}
-        for output in outputs:
-            by_size.setdefault(output.shape[2:], []).append(
-                layer_norm(output.permute(0, 2, 3, 1).float(), output.shape[1:2])
-            )
-        return [torch.cat(same, 3) for same in by_size.values()]
-
-
-def pool_over_regions(maps: list[Tensor], image: RegionImage) -> Tensor:
-    """(R, C) means of (B, h, w, C) maps. Each region samples its centre too, so that the smallest gets a value."""
-    device, size = image.regions.device, image.regions.shape[1:]
-    v, u = (torch.arange(side, device=device)[SAMPLE_STRIDE // 2 :: SAMPLE_STRIDE] for side in size)
-    u, v = (grid.flatten() for grid in torch.meshgrid(u, v, indexing="xy"))
-    pixels = torch.cat([torch.stack([u, v], 1).repeat(image.owners.count, 1), image.centre])
-    segments = torch.cat([image.regions[:, v, u].flatten(), torch.arange(len(image.owners), device=device)])
-    return pool_maps(maps, pixels, segments, image.owners, size)
-
-
-def pool_maps(maps: list[Tensor], pixels: Tensor, segments: Tensor, owners: Owners, size: torch.Size) -> Tensor:
-    """Means of bilinear samples of (B, h, w, C) maps at (S, 2) u, v, by (S,) segments, whose frames are `owners`."""
-    pooled, frames = [], owners.frame[segments]
-    corners = segments.new_tensor([[0, 0], [1, 0], [0, 1], [1, 1]])[:, None]  # (4, 1, 2)
-    for each in maps:
-        _, height, width, _ = each.shape
-        place = (pixels + 0.5) * pixels.new_tensor([width / size[1], height / size[0]]) - 0.5
-        taps = place.floor().long() + corners
-        weights = (1 - (place - taps).abs()).prod(2).flatten()
-        cells = (frames * height + taps[..., 1].clamp(0, height - 1)) * width + taps[..., 0].clamp(0, width - 1)
-        pooled.append(WeightedMean(segments.repeat(4), cells.flatten(), weights, len(owners))(each.flatten(0, 2)))
-    return torch.cat(pooled, 1)
+        size = max(output.shape[2:] for output in outputs)
+        outputs = [each if each.shape[2:] == size else interpolate(each, size, mode="bilinear") for each in outputs]
+        return torch.cat([layer_norm(each.permute(0, 2, 3, 1).float(), each.shape[1:2]) for each in outputs], 3)
 
 
 def _load(name: str, layers: list[int]) -> Any:
@@ -111,10 +79,3 @@ def _load(name: str, layers: list[int]) -> Any:
         ) from error
     except (RuntimeError, AssertionError, IndexError, ValueError) as error:
         raise InputError(f"{name}: timm cannot give the feature maps {layers} of this backbone: {error}") from error
-
-
-def _has_fast_bfloat16(device: torch.device) -> bool:
-    """Hardware without bfloat16 instructions emulates them, several times slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any
 
 import torch
@@ -14,11 +15,27 @@ from jointseg.model.unary import Refinement, Unary
 from jointseg.settings import Settings
 
 
+class Sight(IntEnum):
+    """What a node's label rests on, and so how far its marginals can be trusted."""
+
+    REGION = 0
+    SEEN_VOXEL = 1
+    UNSEEN_VOXEL = 2
+
+
+def sight(graph: Graph) -> Tensor:
+    """(N,) the Sight of each node."""
+    regions = graph.nodes["regions"].index
+    kinds = regions.new_full((graph.offsets[-1],), Sight.UNSEEN_VOXEL).index_fill_(0, regions, Sight.REGION)
+    return kinds.index_fill_(0, graph.edges["cross"].index[1], Sight.SEEN_VOXEL) if "cross" in graph.edges else kinds
+
+
 @dataclass(frozen=True)
 class Shape:
     """The number of features of each kind of node and edge, and the number of labels."""
 
     nodes: dict[str, int]
+    patches: dict[str, int]  # those that nodes take from a backbone, besides their own
     edges: dict[str, int]
     labels: int
 
@@ -27,46 +44,47 @@ class Shape:
         nodes, edges = (
             {kind: part.features.shape[1] for kind, part in parts.items()} for parts in (graph.nodes, graph.edges)
         )
-        return cls(nodes, edges, labels)
+        patches = {kind: graph.patches.shape[1] if part.taps else 0 for kind, part in graph.nodes.items()}
+        return cls(nodes, patches, edges, labels)
+
+    def unaries(self, hidden: int) -> nn.ModuleDict:
+        """New ones, for each kind of node."""
+        return nn.ModuleDict(
+            {kind: Unary(width, self.patches[kind], hidden, self.labels) for kind, width in self.nodes.items()}
+        )
 
 
 class Model(nn.Module):
-    sharpness: (
-        Tensor  # (2, 2) scales log marginals into honest confidence: without and with the graph, by region, voxel
-    )
+    sharpness: Tensor  # (2, 3) scales log marginals into honest confidence: without and with the graph, by Sight
 
     def __init__(self, settings: Settings, shape: Shape) -> None:
         super().__init__()
         self.settings, self.shape = settings.crf, shape
-        self.unaries: Any = nn.ModuleDict(
-            {kind: Unary(width, settings.unary.hidden, shape.labels) for kind, width in shape.nodes.items()}
-        )
+        self.unaries: Any = shape.unaries(settings.unary.hidden)
         self.refinements = nn.ModuleDict()
         self.pairwise: ContrastPairwise | LearnedPairwise = ContrastPairwise()
         if settings.crf.pairwise == "learned":
-            self.refinements.update({kind: Refinement(width, shape.labels) for kind, width in shape.nodes.items()})
+            for kind, width in shape.nodes.items():
+                self.refinements[kind] = Refinement(width + shape.patches[kind], shape.labels)
             edges = {kind: width for kind, width in shape.edges.items() if kind != "cross" or settings.crf.cross_edges}
             self.pairwise = LearnedPairwise(edges, settings.crf.terms, shape.labels)
-        self.register_buffer("sharpness", torch.ones(2, 2))
+        self.register_buffer("sharpness", torch.ones(2, len(Sight)))
 
     def forward(self, graph: Graph, use_graph: bool = True) -> Tensor:
         """(N, K) log marginals."""
         return self.infer(graph, self.logits(graph), use_graph)
 
     def logits(self, graph: Graph, stand_ins: Mapping[str, Any] | None = None) -> dict[str, Tensor]:
-        """(n, K) for each kind of node, optionally by other classifiers than the model's own."""
-        return {
-            kind: unary(graph.nodes[kind].features, stand_ins[kind] if stand_ins else None)
-            for kind, unary in self.unaries.items()
-        }
+        """(n, K) for each kind of node, optionally by other unaries than the model's own."""
+        return {kind: unary(graph.features(kind)) for kind, unary in (stand_ins or self.unaries).items()}
 
     def energies(self, graph: Graph, logits: dict[str, Tensor], use_graph: bool = True) -> Tensor:
         """(N, K) unary energies, up to a constant for each node."""
-        merged = logits["regions"].new_empty(graph.offsets[-1], self.shape.labels)
+        merged = logits["regions"].new_zeros(graph.offsets[-1], self.shape.labels)
         for kind, own in logits.items():
             if use_graph and kind in self.refinements:
-                own = self.refinements[kind](own, graph.nodes[kind].features, self.unaries[kind].whitening)
-            merged.index_copy_(0, graph.nodes[kind].index, own.to(merged.dtype))
+                own = self.refinements[kind](own, graph.features(kind), self.unaries[kind].whitening)
+            merged.index_add_(0, graph.nodes[kind].index, own.to(merged.dtype))
         return -merged
 
     def infer(self, graph: Graph, logits: dict[str, Tensor], use_graph: bool = True) -> Tensor:
@@ -83,9 +101,7 @@ class Model(nn.Module):
 
     def decide(self, graph: Graph, log_marginals: Tensor, use_graph: bool = True) -> tuple[Tensor, Tensor]:
         """(N,) each node's most probable label, and (N,) the chance that it is right."""
-        of_regions, of_voxels = self.sharpness[int(use_graph)]
-        sharpness = of_voxels.repeat(len(log_marginals)).index_fill(0, graph.nodes["regions"].index, of_regions)
-        return decide(log_marginals, sharpness[:, None])
+        return decide(log_marginals, self.sharpness[int(use_graph)].index_select(0, sight(graph))[:, None])
 
 
 def decide(log_marginals: Tensor, sharpness: Tensor | float) -> tuple[Tensor, Tensor]:

@@ -45,7 +45,7 @@ class EdgeWeights(nn.Module):
             self.second.bias.fill_(-0.7)
 
     def forward(self, features: Tensor) -> Tensor:
-        hidden = self.whitening.then(self.first.weight, self.first.bias, features).relu_()
+        hidden = nn.functional.linear(features, *self.whitening.folded_into(self.first.weight, self.first.bias)).relu_()
         return nn.functional.softplus(self.second(hidden))
 
 

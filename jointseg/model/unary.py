@@ -4,14 +4,16 @@ import torch
 from torch import Tensor, nn
 
 from jointseg.model.whitening import Whitening
+from jointseg.patches import NodeFeatures
 
 
-class Classifier(nn.Module):
+class Unary(nn.Module):
     """Logits from whitened features: a linear softmax layer, after one hidden layer if `hidden` is not 0."""
 
-    def __init__(self, width: int, hidden: int, labels: int) -> None:
+    def __init__(self, width: int, patch_width: int, hidden: int, labels: int) -> None:
         super().__init__()
-        self.first = nn.Linear(width, hidden or labels)
+        self.whitening = Whitening(width, patch_width)
+        self.first = nn.Linear(width + patch_width, hidden or labels)
         self.rest = nn.Sequential(nn.ReLU(inplace=True), nn.Linear(hidden, labels)) if hidden else nn.Sequential()
 
     @torch.no_grad()
@@ -22,20 +24,13 @@ class Classifier(nn.Module):
         last.weight.mul_(0.1)
         last.bias.copy_((prior + 1e-5).log())
 
-    def forward(self, whitened: Tensor) -> Tensor:
-        return self.rest(self.first(whitened))
+    def forward(self, features: NodeFeatures) -> Tensor:
+        """(n, K) logits of a frame's nodes."""
+        return self.rest(features.linear(*self.whitening.folded_into(self.first.weight, self.first.bias)))
 
-
-class Unary(nn.Module):
-    def __init__(self, width: int, hidden: int, labels: int) -> None:
-        super().__init__()
-        self.whitening = Whitening(width)
-        self.classifier = Classifier(width, hidden, labels)
-
-    def forward(self, features: Tensor, stand_in: Classifier | None = None) -> Tensor:
-        """(N, C) -> (N, K) logits, by `stand_in` if one is given in place of the classifier."""
-        classifier = stand_in or self.classifier
-        return classifier.rest(self.whitening.then(classifier.first.weight, classifier.first.bias, features))
+    def of_rows(self, rows: Tensor) -> Tensor:
+        """The same for (n, C) rows of features. Being centred first, they may be multiplied in bfloat16."""
+        return self.rest(self.first(self.whitening(rows)))
 
 
 class Refinement(nn.Module):
@@ -49,5 +44,6 @@ class Refinement(nn.Module):
         self.weight = nn.Parameter(torch.zeros(labels, width))
         self.bias = nn.Parameter(torch.zeros(labels))
 
-    def forward(self, logits: Tensor, features: Tensor, whitening: Whitening) -> Tensor:
-        return logits * self.log_scale.exp() + whitening.then(self.weight * self.STEP, self.bias, features)
+    def forward(self, logits: Tensor, features: NodeFeatures, whitening: Whitening) -> Tensor:
+        correction = features.linear(*whitening.folded_into(self.weight * self.STEP, self.bias))
+        return logits * self.log_scale.exp() + correction

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from jointseg.graph import EDGE_KINDS, NODE_KINDS, Graph, Membership, Part
 from jointseg.io.atomic import atomic_path
+from jointseg.patches import Taps
 from jointseg.scoring.targets import Targets
 
 # The code between a decoded frame and an entry.
@@ -69,25 +70,29 @@ class Cache:
             return False
 
     def put_graph(self, key: str, graph: Graph, membership: Membership) -> None:
-        tensors = dict(vars(membership))
+        tensors = {"patches": graph.patches, **vars(membership)}
         for group, parts in (("nodes", graph.nodes), ("edges", graph.edges)):
             for kind, part in parts.items():
                 tensors |= {f"{group}.{kind}.index": part.index, f"{group}.{kind}.features": part.features}
+                if part.taps:
+                    tensors |= {f"{group}.{kind}.{name}": value for name, value in part.taps._asdict().items()}
         self._write(key, tensors, {"sizes": json.dumps([graph.offsets, graph.image_widths])})
 
     def graph(self, key: str) -> Graph:
         with safe_open(self._path(key), "pt") as file:
             names = set(file.keys())
+
+            def part(name: str) -> Part:
+                taps = [file.get_tensor(f"{name}.{each}") for each in Taps._fields if f"{name}.{each}" in names]
+                index, features = file.get_tensor(f"{name}.index"), file.get_tensor(f"{name}.features")
+                return Part(index, features, Taps(*taps) if taps else None)
+
             nodes, edges = (
-                {
-                    kind: Part(file.get_tensor(f"{group}.{kind}.index"), file.get_tensor(f"{group}.{kind}.features"))
-                    for kind in kinds
-                    if f"{group}.{kind}.index" in names
-                }
+                {kind: part(f"{group}.{kind}") for kind in kinds if f"{group}.{kind}.index" in names}
                 for group, kinds in (("nodes", NODE_KINDS), ("edges", EDGE_KINDS))
             )
             offsets, widths = json.loads(file.metadata()["sizes"])
-        return Graph(nodes, edges, offsets, tuple(widths))
+            return Graph(nodes, edges, offsets, tuple(widths), file.get_tensor("patches"))
 
     def membership(self, key: str) -> Membership:
         return Membership(*self._read(key, Membership))

@@ -6,6 +6,7 @@ fitted to their output on the frames that they did not see.
 """
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -14,7 +15,8 @@ from torch import Tensor, nn
 from jointseg.graph import Graph, batch
 from jointseg.model import Model, Shape
 from jointseg.model.pairwise import LearnedPairwise
-from jointseg.model.unary import Classifier
+from jointseg.model.unary import Unary
+from jointseg.precision import fast_products
 from jointseg.settings import Settings
 from jointseg.training.data import Frames
 from jointseg.training.sample import sample_frames
@@ -40,21 +42,15 @@ class Learner(nn.Module):
         self.log_sharpness = nn.Parameter(torch.full((2,), -0.3))
 
         folds = sorted({data.inner_fold[position] for position in self.positions})
-        self.held_out: Any = nn.ModuleDict(
-            {str(fold): nn.ModuleDict() for fold in folds if len(folds) > 1}  # one frame cannot be held out
+        self.held_out: Any = nn.ModuleDict(  # one frame cannot be held out
+            {str(fold): self.model.shape.unaries(settings.unary.hidden) for fold in folds if len(folds) > 1}
         )
         for kind, sample in self.samples.items():
-            unary = self.model.unaries[kind]
-            unary.whitening.fit(
-                sample.features[:: len(sample.features) // WHITENING_NODES + 1], settings.unary.shrinkage
-            )
-            for rows in sample.features.split(WHITENING_NODES):  # in place, as this is the largest thing in memory
-                rows.copy_(unary.whitening(rows))
-            unary.classifier.start_at(sample.prior)
-            for fold in self.held_out:
-                classifier = Classifier(sample.features.shape[1], settings.unary.hidden, self.labels)
-                classifier.start_at(sample.prior)
-                self.held_out[fold].add_module(kind, classifier)
+            for unary, rows in self._unaries(kind, sample.inner_fold):
+                # Whitening fitted to a frame makes its labels harder to predict, so that too is held out.
+                some = rows[:: len(rows) // WHITENING_NODES + 1]
+                unary.whitening.fit(sample.features.index_select(0, some), settings.unary.shrinkage)
+                unary.start_at(sample.prior)
         if isinstance(self.model.pairwise, LearnedPairwise):
             weights: Any = self.model.pairwise.weights
             for kind in weights:
@@ -63,6 +59,12 @@ class Learner(nn.Module):
     @property
     def device(self) -> torch.device:
         return self.model.sharpness.device
+
+    def _unaries(self, kind: str, folds: Tensor) -> Iterator[tuple[Unary, Tensor]]:
+        """Each unary of a kind, and the rows that it may learn from, given the (n,) inner fold of each."""
+        yield self.model.unaries[kind], torch.arange(len(folds), device=folds.device)
+        for fold, unaries in self.held_out.items():
+            yield unaries[kind], (folds != int(fold)).nonzero()[:, 0]
 
     def spread_positions(self, most: int) -> list[int]:
         """Up to `most` of its training frames, at even steps."""
@@ -80,9 +82,10 @@ class Learner(nn.Module):
     def held_out_logits(self, graph: Graph, fold: int) -> dict[str, Tensor]:
         return self.model.logits(graph, self.held_out[str(fold)] if self.held_out else None)
 
-    def classifier_parameters(self) -> Iterator[nn.Parameter]:
-        yield from self.model.unaries.parameters()
-        yield from self.held_out.parameters()
+    def classifier_parameters(self, kind: str) -> Iterator[nn.Parameter]:
+        for classifiers in (self.model.unaries, *self.held_out.values()):
+            if kind in classifiers:
+                yield from classifiers[kind].parameters()
 
     def graph_parameters(self) -> Iterator[nn.Parameter]:
         yield from self.model.refinements.parameters()
@@ -103,14 +106,12 @@ class Learner(nn.Module):
                 continue
             sample = self.samples[kind] = sample.to(self.device)
             rows = sample.draw(self.settings.unary.nodes_per_step)
-            features = sample.features.index_select(0, rows)
             targets = sample.targets.index_select(0, rows) * (1 - smoothing) + smoothing / self.labels
-            folds = sample.inner_fold[rows]
-            total = total + _cross_entropy(self.model.unaries[kind].classifier(features), targets) / len(rows)
-            for fold, classifiers in self.held_out.items():
-                others = (folds != int(fold)).nonzero()[:, 0]
-                logits = classifiers[kind](features.index_select(0, others))
-                total = total + _cross_entropy(logits, targets.index_select(0, others)) / max(len(others), 1)
+            # A linear layer on few features has too little work to gain from bfloat16.
+            with fast_products(self.device) if self.settings.unary.hidden else nullcontext():
+                for unary, own in self._unaries(kind, sample.inner_fold[rows]):
+                    logits = unary.of_rows(sample.features.index_select(0, rows[own]))
+                    total = total + _cross_entropy(logits, targets.index_select(0, own)) / max(len(own), 1)
         return total
 
     def graph_loss(self, positions: list[int]) -> Tensor:
@@ -132,4 +133,4 @@ class Learner(nn.Module):
 
 def _cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     """Summed over (n, L) rows. Transposed, because softmax is several times faster along the long axis."""
-    return -(logits.T.contiguous().log_softmax(0) * targets.T).sum()
+    return -(logits.float().T.contiguous().log_softmax(0) * targets.T).sum()

@@ -70,12 +70,18 @@ class Training(LightningModule):
         if not 0 <= self.steps < math.inf:
             raise InputError("the learning rate falls towards a known end, so set trainer.max_epochs or max_steps")
         unary, learners = self.settings.unary, self.learners.values()
-        classifiers = [each for learner in learners for each in learner.classifier_parameters()]
+        of_images, of_voxels = (
+            [each for learner in learners for kind in kinds for each in learner.classifier_parameters(kind)]
+            for kinds in (("regions", "seen_voxels"), ("voxels",))
+        )
+        voxel_rate = unary.learning_rate if unary.voxel_learning_rate is None else unary.voxel_learning_rate
+        voxel_decay = unary.weight_decay if unary.voxel_weight_decay is None else unary.voxel_weight_decay
         of_classes = [each for learner in learners for each in learner.class_parameters()]
         shared = [each for learner in learners for each in learner.graph_parameters() if each not in set(of_classes)]
         groups, schedules = [], []
         for parameters, rate, decay, start in (
-            (classifiers, unary.learning_rate, unary.weight_decay, 0.0),
+            (of_images, unary.learning_rate, unary.weight_decay, 0.0),
+            (of_voxels, voxel_rate, voxel_decay, 0.0),
             (shared, self.settings.crf.learning_rate, 0.0, GRAPH_START),
             (of_classes, self.settings.crf.class_learning_rate, CLASS_WEIGHT_DECAY, GRAPH_START),
         ):

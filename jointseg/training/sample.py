@@ -48,7 +48,7 @@ def sample_frames(
             labelled = own.sum(1).nonzero()[:, 0]
             rows = labelled[torch.randperm(len(labelled), generator=generator)[: MAX_NODES // count + 1]]
             stands_for = len(labelled) / max(len(rows), 1)
-            nodes[kind].append((part.features[rows], own[rows] * stands_for, torch.full_like(rows, fold)))
+            nodes[kind].append((graph.features(kind).rows(rows), own[rows] * stands_for, torch.full_like(rows, fold)))
         for kind, part in graph.edges.items():
             rows = torch.randperm(len(part.features), generator=generator)[: MAX_EDGES // count + 1]
             edges[kind].append(part.features[rows])

@@ -1,11 +1,12 @@
 """The constants that are chosen by cross-validation inside the training frames: smoothness and confidence."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 import torch
 from torch import Tensor
 
-from jointseg.model.network import decide
+from jointseg.model.network import Sight, decide, sight
 from jointseg.model.pairwise import ContrastPairwise
 from jointseg.training.learner import Learner
 from jointseg.workers import sharded
@@ -45,15 +46,21 @@ def _calibrate(learner: Learner, positions: list[int]) -> None:
     def marginals(share: Sequence[int]) -> Iterator[dict[tuple[int, int], tuple[Tensor, Tensor]]]:
         for position in share:
             graph, targets, fold = learner.example(position, learner.device)
-            logits, found = learner.held_out_logits(graph, fold), {}
-            for use_graph in (False, True):
-                log_marginals = learner.model.infer(graph, logits, use_graph)
-                for column, kind in enumerate(learner.scored_kinds):
-                    nodes = graph.nodes[kind].index
-                    rows = _evenly_by_weight(targets[nodes].sum(1), CALIBRATION_NODES // len(positions) + 1)
-                    own = targets[nodes[rows]]
-                    own = own / own.sum(1, keepdim=True).clamp(min=1e-12) * targets[nodes].sum()
-                    found[int(use_graph), column] = log_marginals[nodes[rows]].cpu(), own.cpu()
+            logits, kinds = learner.held_out_logits(graph, fold), sight(graph)
+            trials = [(graph, logits, {kind: kinds == kind for kind in (Sight.REGION, Sight.SEEN_VOXEL)})]
+            if "voxels" in logits:
+                # Image masks label no unseen voxel. Seen ones stand in for them, with the image taken away.
+                blind = graph.without_image()
+                scored = {Sight.UNSEEN_VOXEL: kinds != Sight.REGION}
+                trials.append((blind, {kind: logits[kind] for kind in blind.nodes}, scored))
+            found = {}
+            for (own_graph, own_logits, scored), use_graph in product(trials, (False, True)):
+                log_marginals = learner.model.infer(own_graph, own_logits, use_graph)
+                for kind, chosen in scored.items():
+                    weights = targets.sum(1) * chosen
+                    rows = _evenly_by_weight(weights, CALIBRATION_NODES // len(positions) + 1)
+                    own = targets[rows] / targets[rows].sum(1, keepdim=True).clamp(min=1e-12) * weights.sum()
+                    found[int(use_graph), int(kind)] = log_marginals[rows].cpu(), own.cpu()
             yield found
 
     frames = sharded(marginals, positions)

@@ -16,7 +16,17 @@ def test_whitening_decorrelates_and_ignores_what_never_varied():
     torch.testing.assert_close(whitening(features)[:, :3].T.cov(), torch.eye(3), atol=0.01, rtol=0)
     torch.testing.assert_close(whitening(features + torch.tensor([0, 0, 0, 5])), whitening(features))
     layer = torch.nn.Linear(4, 2)
-    found = whitening.then(layer.weight, layer.bias, features)
+    found = torch.nn.functional.linear(features, *whitening.folded_into(layer.weight, layer.bias))
+    torch.testing.assert_close(found, layer(whitening(features)), atol=1e-3, rtol=0)
+
+
+def test_whitening_only_scales_the_columns_of_a_backbone():
+    torch.manual_seed(0)
+    features = torch.randn(5000, 5) @ torch.randn(5, 5) * 7 + 40
+    whitening, layer = Whitening(2, 3), torch.nn.Linear(5, 2)
+    whitening.fit(features, 1e-6)
+    torch.testing.assert_close(whitening(features)[:, 2:].T.cov(), features[:, 2:].T.corrcoef(), atol=0.01, rtol=0)
+    found = torch.nn.functional.linear(features, *whitening.folded_into(layer.weight, layer.bias))
     torch.testing.assert_close(found, layer(whitening(features)), atol=1e-3, rtol=0)
 
 
@@ -27,6 +37,9 @@ def test_the_whole_model_passes_gradcheck(inference):
     graph = Graph({"regions": Part(torch.arange(4), torch.randn(4, 3).double())}, {"regions": edges}, [0, 4], (3, 2))
     settings = Settings(unary=UnarySettings(hidden=2), crf=CRFSettings("learned", inference, iterations=3))
     model = Model(settings, Shape.of(graph, 3)).double()
+    for part in model.modules():
+        if isinstance(part, Whitening):
+            part.matrix.normal_()
     names, parameters = zip(*model.named_parameters(), strict=True)
 
     def marginals(*values):

@@ -44,10 +44,12 @@ def test_frames_extracted_together_have_the_graphs_that_they_have_alone(kind, de
         ((expected, expected_membership),) = extract([frame])
         torch.testing.assert_close(vars(membership), vars(expected_membership))
         assert (graph.offsets, graph.image_widths) == (expected.offsets, expected.image_widths)
+        torch.testing.assert_close(graph.patches, expected.patches, atol=0.1, rtol=0)
         for parts, expected_parts in ((graph.nodes, expected.nodes), (graph.edges, expected.edges)):
             assert parts.keys() == expected_parts.keys()
             for name, part in parts.items():
                 assert torch.equal(part.index, expected_parts[name].index)
+                torch.testing.assert_close(part.taps, expected_parts[name].taps, atol=1e-3, rtol=0)
                 # Rounding can turn the axes of a degenerate neighbourhood, so a few values may differ.
                 close = torch.isclose(part.features, expected_parts[name].features, atol=0.02, rtol=0.02)
                 assert (~close).sum() <= 0.005 * close.numel()

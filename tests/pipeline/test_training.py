@@ -10,8 +10,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from jointseg import Segmenter, open_dataset
 from jointseg.cli import run
 from jointseg.cli.experiment import Experiment
+from jointseg.datasets.synthetic import SyntheticStreets
 from jointseg.extraction import Extractor
 from jointseg.geometry.cloud import PointCloud
+from jointseg.model.network import Sight
+from jointseg.training.learner import Learner
 from jointseg.training.module import Training
 from tests.pipeline.folders import QUICK, drop_keys
 
@@ -147,6 +150,37 @@ def test_after_point_labels_alone_regions_with_no_point_are_labelled_from_the_im
     low_scan = replace(frame, cloud=PointCloud(frame.cloud.xyz[ground]))
     joint, alone = segmenter.predict([low_scan, replace(frame, cloud=None)])
     assert torch.equal(joint.labels[:20], alone.labels[:20]) and not torch.equal(joint.labels, alone.labels)
+
+
+def test_held_out_unaries_know_nothing_of_their_fold_not_even_its_statistics(streets):
+    experiment = Experiment("train", [f"--data.root={streets}"])
+    data = experiment.data
+    data.extract(Extractor(experiment.settings.features, torch.device("cpu")), data.open())
+    data.train_on(range(6), 3)
+    learner = Learner(experiment.settings, data, with_scan=True)
+    for kind, sample in learner.samples.items():
+        for fold, unaries in learner.held_out.items():
+            others = sample.features[sample.inner_fold != int(fold)]
+            assert unaries[kind].whitening(others).mean(0).abs().max() < 0.03
+            assert learner.model.unaries[kind].whitening(others).mean(0).abs().max() > 0.03
+
+
+def test_points_out_of_view_get_a_confidence_of_their_own_even_from_image_masks_alone(own_streets, tmp_path):
+    drop_keys(own_streets, "point_labels")
+    train(own_streets, tmp_path, "--trainer.max_epochs=2")
+    segmenter = Segmenter.load(tmp_path / "model.safetensors", "cpu")
+    frames = SyntheticStreets(frames=6, seed=5, size=(96, 256), azimuth_steps=360)[:]
+    truth = torch.cat([frame.point_labels for frame in frames])
+
+    def predicted(field):
+        return torch.cat([getattr(each, field) for each in segmenter.predict(frames)])
+
+    confidence, seen = predicted("point_confidence"), predicted("point_seen")
+    excess = confidence - (predicted("point_labels") == truth).float()
+    assert abs(excess[~seen & (truth != 0)].mean()) < 0.1
+    segmenter.trained.models["2d+3d"].sharpness[:, Sight.UNSEEN_VOXEL] /= 2
+    changed = predicted("point_confidence") != confidence
+    assert not changed[seen].any() and changed[~seen].float().mean() > 0.8
 
 
 def test_one_frame_is_enough(own_streets, tmp_path):
