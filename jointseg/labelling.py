@@ -46,13 +46,13 @@ class Written(NamedTuple):
     used_scan: bool
 
 
-def label_dataset(segmenter: Segmenter, dataset: Dataset, outputs: Outputs, batch_size: int) -> None:
+def label_dataset(segmenter: Segmenter, dataset: Dataset, outputs: Outputs) -> None:
     earlier = _earlier_files(outputs.folder)
     threads = max(1, torch.get_num_threads() // 2)
 
     def predicted(indices: Sequence[int]) -> Iterator[tuple[Frame, Prediction]]:
         frames = ahead(lambda index: dataset.read(index, labels=False), indices, threads)
-        while batch := list(islice(frames, batch_size)):
+        while batch := list(islice(frames, segmenter.batch_size)):
             yield from zip(batch, segmenter.predict(batch), strict=True)
 
     def label(indices: Sequence[int]) -> Iterator[Written]:

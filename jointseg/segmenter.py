@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import overload
 
@@ -15,9 +16,11 @@ from jointseg.extraction import Extractor
 from jointseg.frame import Frame
 from jointseg.geometry.plausibility import require_intensity, scan_intensity
 from jointseg.graph import Membership
+from jointseg.kernels import serial_torch
 from jointseg.model import NodeLabels, Trained
 from jointseg.model.file import read_model, write_model
 from jointseg.pooling import pooling_backend
+from jointseg.workers import ahead
 
 GPU_BATCH = 32  # frames, so that a whole dataset never has its graphs in memory at once
 
@@ -80,10 +83,13 @@ class Segmenter:
         """Label one frame, or several in batches."""
         if isinstance(frames, Frame):
             return self.predict([frames])[0]
-        size = self.batch_size
-        return [
-            each for start in range(0, len(frames), size) for each in self._predict_batch(frames[start : start + size])
-        ]
+        batches = [frames[start : start + self.batch_size] for start in range(0, len(frames), self.batch_size)]
+        threads = torch.get_num_threads()
+        # Much of a frame's work is serial, so a core to each frame beats all cores on one. A backbone's is not.
+        if self.device.type == "cpu" and len(batches) >= threads > 1 and not self.extract.backbone:
+            with serial_torch():
+                return list(chain.from_iterable(ahead(self._predict_batch, batches, threads)))
+        return list(chain.from_iterable(map(self._predict_batch, batches)))
 
     def _predict_batch(self, frames: Sequence[Frame]) -> list[Prediction]:
         for frame in frames:

@@ -1,5 +1,6 @@
 """The `jointseg` command. Each subcommand imports only what it needs."""
 
+import gc
 import sys
 from importlib import import_module
 
@@ -26,6 +27,8 @@ def main() -> None:
 
 def run(command: str, arguments: list[str] | None = None) -> None:
     """Run a subcommand, by default with the program's own arguments. Bad input ends it with one message."""
+    # Torch and Lightning make a million lasting objects as they load, which the collector would visit again and again.
+    gc.set_threshold(50_000)
     try:
         import_module(f"jointseg.cli.{command}").main(sys.argv[1:] if arguments is None else arguments)
     except InputError as error:

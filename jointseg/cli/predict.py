@@ -23,7 +23,7 @@ def main(arguments: list[str]) -> None:
         help="also write confidence/, for pixels and points",
     )
     add("--backbone", help="the folder that now holds the model's backbone")
-    add("--data.batch_size", dest="batch_size", type=int, help="frames at once (default: 1 on a CPU, 16 on a GPU)")
+    add("--data.batch_size", dest="batch_size", type=int, help="frames at once on a GPU (default: 32)")
     add("--trainer.accelerator", dest="accelerator", default="auto", choices=["auto", "cpu", "gpu", "cuda"])
     add("--trainer.devices", dest="devices", type=int, default=1, help="processes on each node, which share the frames")
     add("--trainer.num_nodes", dest="num_nodes", type=int, default=1)
@@ -51,5 +51,6 @@ def main(arguments: list[str]) -> None:
         device = fabric.device
     segmenter = Segmenter.load(options.weights, device, options.backbone)
     outputs = Outputs(options.out, options.point_format, options.confidence == "true")
-    batch_size = options.batch_size or (16 if device.type == "cuda" else 1)
-    label_dataset(segmenter, open_dataset(options.root, labels=False), outputs, batch_size)
+    if options.batch_size and device.type == "cuda":
+        segmenter.batch_size = options.batch_size
+    label_dataset(segmenter, open_dataset(options.root, labels=False), outputs)

@@ -65,7 +65,9 @@ class Model(nn.Module):
         self.pairwise: ContrastPairwise | LearnedPairwise = ContrastPairwise()
         if settings.crf.pairwise == "learned":
             for kind, width in shape.nodes.items():
-                self.refinements[kind] = Refinement(width + shape.patches[kind], shape.labels)
+                # Weights on a backbone's features cost pixels more accuracy than the graph gains them.
+                overfits = kind == "regions" and shape.patches[kind]
+                self.refinements[kind] = Refinement(0 if overfits else width + shape.patches[kind], shape.labels)
             edges = {kind: width for kind, width in shape.edges.items() if kind != "cross" or settings.crf.cross_edges}
             self.pairwise = LearnedPairwise(edges, settings.crf.terms, shape.labels)
         self.register_buffer("sharpness", torch.ones(2, len(Sight)))

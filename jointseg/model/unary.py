@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear
 
 from jointseg.model.whitening import Whitening
 from jointseg.patches import NodeFeatures
@@ -30,7 +31,7 @@ class Unary(nn.Module):
 
     def of_rows(self, rows: Tensor) -> Tensor:
         """The same for (n, C) rows of features. Being centred first, they may be multiplied in bfloat16."""
-        return self.rest(self.first(self.whitening(rows)))
+        return self.rest(linear(rows - self.whitening.mean, self.whitening.fold(self.first.weight), self.first.bias))
 
 
 class Refinement(nn.Module):
@@ -39,11 +40,14 @@ class Refinement(nn.Module):
     STEP = 0.1  # slows the weights, of which there are many more than of anything else in the graph
 
     def __init__(self, width: int, labels: int) -> None:
+        """With a width of 0, it only scales and shifts the logits."""
         super().__init__()
         self.log_scale = nn.Parameter(torch.tensor(-0.5))
         self.weight = nn.Parameter(torch.zeros(labels, width))
         self.bias = nn.Parameter(torch.zeros(labels))
 
     def forward(self, logits: Tensor, features: NodeFeatures, whitening: Whitening) -> Tensor:
+        if not self.weight.numel():
+            return logits * self.log_scale.exp() + self.bias
         correction = features.linear(*whitening.folded_into(self.weight * self.STEP, self.bias))
         return logits * self.log_scale.exp() + correction

@@ -37,6 +37,7 @@ def test_unseen_streets_are_labelled_in_the_datasets_ids(segmenter):
 
 
 def test_a_batch_equals_its_frames_one_at_a_time(segmenter):
+    threads = torch.get_num_threads()
     other_size = SyntheticStreets(frames=1, size=(64, 200), azimuth_steps=360)[0]
     frames = [UNSEEN[0], replace(UNSEEN[1], cloud=None), other_size, UNSEEN[2]]
     for together, frame in zip(segmenter.predict(frames), frames, strict=True):
@@ -44,6 +45,7 @@ def test_a_batch_equals_its_frames_one_at_a_time(segmenter):
         assert torch.equal(together.labels, alone.labels)
         assert torch.equal(together.point_labels, alone.point_labels)
         torch.testing.assert_close(together.confidence, alone.confidence, atol=1e-3, rtol=0)
+    assert torch.get_num_threads() == threads
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
