@@ -34,7 +34,7 @@ from jointseg.workers import is_first
 
 PRESET_FOLDER = Path(__file__).parents[1] / "configs"
 TRAINER_DEFAULTS = {"devices": 1, "log_every_n_steps": 10, "enable_model_summary": False}
-EPOCHS = 6
+EPOCHS = {"contrast": 6, "learned": 9}  # six for the unaries in either case
 PRECISIONS = ("32-true", "bf16-mixed")
 
 
@@ -79,7 +79,7 @@ class Experiment(LightningCLI):
         self.config = parser.parse_args([*files, f"--preset={preset}", *flags])
         trainer = self.config["trainer"]
         if trainer["max_epochs"] is None and trainer["max_steps"] == -1:
-            trainer["max_epochs"] = EPOCHS
+            trainer["max_epochs"] = EPOCHS[self.config["model.crf.pairwise"]]
         if trainer["accelerator"] == "auto" and torch.backends.mps.is_available():
             trainer["accelerator"] = "cpu"  # Apple's GPU lacks float64
         if self.config["backbone"] and not self.config["weights"]:

@@ -18,4 +18,4 @@ model:
     voxel_weight_decay: 0.5
     label_smoothing: 0.2
   crf: {pairwise: learned, inference: mean_field, iterations: 4, terms: 1, class_learning_rate: 0.001}
-  balance: 0.3
+  balance: 0.35

@@ -65,7 +65,7 @@ class Model(nn.Module):
         self.pairwise: ContrastPairwise | LearnedPairwise = ContrastPairwise()
         if settings.crf.pairwise == "learned":
             for kind, width in shape.nodes.items():
-                # Weights on a backbone's features cost pixels more accuracy than the graph gains them.
+                # For regions, a second set of weights on a backbone's features loses accuracy.
                 overfits = kind == "regions" and shape.patches[kind]
                 self.refinements[kind] = Refinement(0 if overfits else width + shape.patches[kind], shape.labels)
             edges = {kind: width for kind, width in shape.edges.items() if kind != "cross" or settings.crf.cross_edges}

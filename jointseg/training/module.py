@@ -18,7 +18,7 @@ from jointseg.training.learner import Learner
 from jointseg.training.store import common_intensity
 
 WARM_UP = 0.1  # share of the steps
-GRAPH_START = 0.5  # share of the steps after which the unaries are good enough to train the graph on
+UNARY_SHARE = 2 / 3  # of the steps, where the rest train a learned graph on the finished unaries
 CLASS_WEIGHT_DECAY = 1.0
 
 
@@ -50,8 +50,9 @@ class Training(LightningModule):
     def training_step(self, positions: list[int], _index: int) -> Tensor:
         losses = {}
         for name, learner in self.learners.items():
-            losses[f"loss/{name}"] = learner.unary_loss()
-            if self.settings.crf.pairwise == "learned" and self.global_step + 1 > GRAPH_START * self.steps:
+            if self.global_step < self.unary_steps:
+                losses[f"loss/{name}"] = learner.unary_loss()
+            else:
                 losses[f"loss/{name}+graph"] = learner.graph_loss(positions)
         total = torch.stack(list(losses.values())).sum()
         # Logging costs as much as a linear model's step, so it is skipped where Lightning would drop it anyway.
@@ -69,6 +70,9 @@ class Training(LightningModule):
         self.steps = self.trainer.estimated_stepping_batches
         if not 0 <= self.steps < math.inf:
             raise InputError("the learning rate falls towards a known end, so set trainer.max_epochs or max_steps")
+        learned = self.settings.crf.pairwise == "learned"
+        self.unary_steps = math.ceil(self.steps * UNARY_SHARE) if learned else self.steps
+        first, last = (0, self.unary_steps), (self.unary_steps, self.steps)
         unary, learners = self.settings.unary, self.learners.values()
         of_images, of_voxels = (
             [each for learner in learners for kind in kinds for each in learner.classifier_parameters(kind)]
@@ -79,16 +83,16 @@ class Training(LightningModule):
         of_classes = [each for learner in learners for each in learner.class_parameters()]
         shared = [each for learner in learners for each in learner.graph_parameters() if each not in set(of_classes)]
         groups, schedules = [], []
-        for parameters, rate, decay, start in (
-            (of_images, unary.learning_rate, unary.weight_decay, 0.0),
-            (of_voxels, voxel_rate, voxel_decay, 0.0),
-            (shared, self.settings.crf.learning_rate, 0.0, GRAPH_START),
-            (of_classes, self.settings.crf.class_learning_rate, CLASS_WEIGHT_DECAY, GRAPH_START),
+        for parameters, rate, decay, phase in (
+            (of_images, unary.learning_rate, unary.weight_decay, first),
+            (of_voxels, voxel_rate, voxel_decay, first),
+            (shared, self.settings.crf.learning_rate, 0.0, last),
+            (of_classes, self.settings.crf.class_learning_rate, CLASS_WEIGHT_DECAY, last),
         ):
             for are_weights in (True, False):  # biases do not decay
                 chosen = [each for each in parameters if (each.dim() > 1) == are_weights]
                 groups.append({"params": chosen, "lr": rate, "weight_decay": decay * are_weights})
-                schedules.append(_schedule(start * self.steps, self.steps))
+                schedules.append(_schedule(*phase))
         optimizer = torch.optim.AdamW(groups, fused=True)
         scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, schedules)
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}

@@ -1,11 +1,19 @@
 import pytest
 import torch
+from torch.nn.functional import linear
 
 from jointseg.graph import Graph, Part
 from jointseg.model import Model, Shape
+from jointseg.model.unary import Unary
 from jointseg.model.whitening import Whitening
+from jointseg.patches import NodeFeatures, Taps
 from jointseg.settings import CRFSettings, Settings, UnarySettings
 from jointseg.training.tuning import matching_sharpness
+
+
+def whitened(whitening, features):
+    width = features.shape[1]
+    return linear(features, *whitening.folded_into(torch.eye(width), torch.zeros(width)))
 
 
 def test_whitening_decorrelates_and_ignores_what_never_varied():
@@ -13,21 +21,30 @@ def test_whitening_decorrelates_and_ignores_what_never_varied():
     features = torch.cat([torch.randn(5000, 3) @ torch.randn(3, 3) * 7 + 40, torch.full((5000, 1), 0.3)], 1)
     whitening = Whitening(4)
     whitening.fit(features, 1e-6)
-    torch.testing.assert_close(whitening(features)[:, :3].T.cov(), torch.eye(3), atol=0.01, rtol=0)
-    torch.testing.assert_close(whitening(features + torch.tensor([0, 0, 0, 5])), whitening(features))
-    layer = torch.nn.Linear(4, 2)
-    found = torch.nn.functional.linear(features, *whitening.folded_into(layer.weight, layer.bias))
-    torch.testing.assert_close(found, layer(whitening(features)), atol=1e-3, rtol=0)
+    found = whitened(whitening, features)
+    torch.testing.assert_close(found[:, :3].T @ found[:, :3] / 5000, torch.eye(3), atol=0.01, rtol=0)
+    torch.testing.assert_close(whitened(whitening, features + torch.tensor([0, 0, 0, 5])), found)
 
 
-def test_whitening_only_scales_the_columns_of_a_backbone():
+def test_whitening_damps_a_backbones_strongest_axes_and_leaves_the_rest(monkeypatch):
+    monkeypatch.setattr("jointseg.model.whitening.DAMPED_AXES", 4)
     torch.manual_seed(0)
-    features = torch.randn(5000, 5) @ torch.randn(5, 5) * 7 + 40
-    whitening, layer = Whitening(2, 3), torch.nn.Linear(5, 2)
+    patches = (torch.randn(5000, 10) * torch.tensor([90, 60, 30, 9, 1, 1, 1, 1, 1, 1])) @ torch.randn(10, 10) + 40
+    features, whitening = torch.cat([torch.randn(5000, 2), patches], 1), Whitening(2, 10)
     whitening.fit(features, 1e-6)
-    torch.testing.assert_close(whitening(features)[:, 2:].T.cov(), features[:, 2:].T.corrcoef(), atol=0.01, rtol=0)
-    found = torch.nn.functional.linear(features, *whitening.folded_into(layer.weight, layer.bias))
-    torch.testing.assert_close(found, layer(whitening(features)), atol=1e-3, rtol=0)
+    before = torch.linalg.eigvalsh(patches.T.corrcoef())
+    after = torch.linalg.eigvalsh(whitened(whitening, features)[:, 2:].T.cov())
+    torch.testing.assert_close(after, before.clamp(max=before[-4]), atol=1e-4, rtol=0.02)
+
+
+def test_a_unary_gives_the_same_in_training_and_in_prediction():
+    torch.manual_seed(0)
+    rows, unary = torch.randn(300, 5) * 3 + 2, Unary(2, 3, hidden=4, labels=6)
+    unary.whitening.fit(rows, 0.5)
+    taps = Taps(torch.arange(300)[:, None].expand(-1, 4), torch.full((300, 4), 0.25))
+    torch.testing.assert_close(
+        unary(NodeFeatures(rows[:, :2], taps, rows[:, 2:])), unary.of_rows(rows), atol=0.01, rtol=0
+    )
 
 
 @pytest.mark.parametrize("inference", ["mean_field", "sum_product"])

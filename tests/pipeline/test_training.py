@@ -161,8 +161,8 @@ def test_held_out_unaries_know_nothing_of_their_fold_not_even_its_statistics(str
     for kind, sample in learner.samples.items():
         for fold, unaries in learner.held_out.items():
             others = sample.features[sample.inner_fold != int(fold)]
-            assert unaries[kind].whitening(others).mean(0).abs().max() < 0.03
-            assert learner.model.unaries[kind].whitening(others).mean(0).abs().max() > 0.03
+            assert ((unaries[kind].whitening.mean - others.mean(0)).abs() <= 0.03 * others.std(0) + 1e-5).all()
+            assert ((learner.model.unaries[kind].whitening.mean - others.mean(0)).abs() > 0.03 * others.std(0)).any()
 
 
 def test_points_out_of_view_get_a_confidence_of_their_own_even_from_image_masks_alone(own_streets, tmp_path):
