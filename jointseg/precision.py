@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
 from typing import Any
 
 import torch
@@ -24,6 +25,7 @@ def fast_products(device: torch.device) -> AbstractContextManager:
     return torch.autocast(device.type, torch.bfloat16) if _has_fast_bfloat16(device) else nullcontext()
 
 
+@cache
 def _has_fast_bfloat16(device: torch.device) -> bool:
     """Hardware without bfloat16 instructions emulates them, several times slower than float32."""
     if device.type == "cuda":

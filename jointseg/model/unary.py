@@ -47,7 +47,7 @@ class Refinement(nn.Module):
         self.bias = nn.Parameter(torch.zeros(labels))
 
     def forward(self, logits: Tensor, features: NodeFeatures, whitening: Whitening) -> Tensor:
-        if not self.weight.numel():
-            return logits * self.log_scale.exp() + self.bias
-        correction = features.linear(*whitening.folded_into(self.weight * self.STEP, self.bias))
+        correction: Tensor = self.bias
+        if self.weight.numel():
+            correction = features.linear(*whitening.folded_into(self.weight * self.STEP, self.bias))
         return logits * self.log_scale.exp() + correction
